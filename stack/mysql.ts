@@ -1,0 +1,67 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { userInfo } from "node:os";
+import { createConnection } from "mysql2/promise";
+import { Child, type Command } from "./child.js";
+import { claimPort, LOOPBACK } from "./ports.js";
+import { findOnPath, locate } from "./programs.js";
+import { Service } from "./service.js";
+
+/** Runs one statement on a connection of its own. */
+export async function queryOnce(url: string, sql: string, values: unknown[] = []): Promise<unknown> {
+  const connection = await createConnection({ uri: url, supportBigNumbers: true });
+  try {
+    return (await connection.query(sql, values))[0];
+  } finally {
+    await connection.end();
+  }
+}
+
+/** MariaDB or MySQL, whichever is first on PATH. Every commit is flushed to disk. */
+export class Mysql extends Service {
+  static async create(): Promise<Mysql> {
+    return new Mysql(await claimPort());
+  }
+
+  get url(): string {
+    return `mysql://root@${LOOPBACK}:${this.port}`;
+  }
+
+  protected async command(): Promise<Command> {
+    const program = locate("mysql");
+    const mariadb = execFileSync(program, ["--no-defaults", "--version"], { encoding: "utf8" }).includes("MariaDB");
+    const logFile = this.scratch.file("mysql.log");
+    const common = [
+      "--no-defaults",
+      `--datadir=${this.dataDir}`,
+      `--tmpdir=${this.scratch.path}`,
+      ...(process.getuid?.() === 0 ? [`--user=${userInfo().username}`] : []),
+      mariadb ? "--innodb-log-file-size=512M" : "--innodb-redo-log-capacity=512M",
+    ];
+    if (readdirSync(this.dataDir).length === 0) {
+      const [installer, ...args] = mariadb
+        ? [
+            findOnPath("mariadb-install-db") ?? "mysql_install_db",
+            ...common,
+            "--auth-root-authentication-method=normal",
+          ]
+        : [program, ...common, "--initialize-insecure"];
+      await new Child({ program: installer, args, logFile }).succeeds();
+    }
+    const args = [
+      ...common,
+      `--bind-address=${LOOPBACK}`,
+      `--port=${this.port}`,
+      `--socket=${this.scratch.file("mysql.sock")}`,
+      "--innodb-flush-log-at-trx-commit=1",
+      "--innodb-buffer-pool-size=1G",
+      "--max-connections=1000",
+      ...(mariadb ? [] : ["--mysqlx=OFF", "--skip-log-bin"]),
+    ];
+    return { program, args, logFile };
+  }
+
+  protected probe(): Promise<unknown> {
+    return queryOnce(this.url, "SELECT 1");
+  }
+}

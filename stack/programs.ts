@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+/** Debian keeps servers off a user's PATH. */
+const FOLDERS = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin", "/usr/local/sbin"];
+
+/** What the tests run: the names that each program goes by, and its package for apt and for Homebrew. */
+export const PROGRAMS = {
+  mysql: { names: ["mariadbd", "mysqld"], apt: "mariadb-server", brew: "mariadb" },
+  redis: { names: ["redis-server", "valkey-server"], apt: "redis-server", brew: "redis" },
+  rabbitmq: { names: ["rabbitmq-server"], apt: "rabbitmq-server", brew: "rabbitmq" },
+  chromium: { names: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium", brew: "chromium" },
+};
+export type Program = keyof typeof PROGRAMS;
+
+/** The first folder on PATH that has one of `names` wins. */
+export function findOnPath(...names: string[]): string | undefined {
+  return FOLDERS.flatMap((folder) => names.map((name) => join(folder, name))).find((path) => existsSync(path));
+}
+
+export function locate(program: Program): string {
+  const { names, apt, brew } = PROGRAMS[program];
+  const path = findOnPath(...names);
+  if (path) return path;
+  throw new Error(
+    `There is no ${names.join(" or ")} on PATH. Install it: apt install ${apt}, or brew install ${brew}.`,
+  );
+}

@@ -1,0 +1,107 @@
+import { randomBytes } from "node:crypto";
+import { Mysql, queryOnce } from "./mysql.js";
+import { manage, Rabbitmq } from "./rabbitmq.js";
+import { Redis, withRedis } from "./redis.js";
+
+/** Where the three services are. The accounts may make databases and virtual hosts. */
+export interface ServiceUrls {
+  mysql: string;
+  redis: string;
+  amqp: string;
+  rabbitmqApi: string;
+}
+
+const VARIABLES: Record<keyof ServiceUrls, string> = {
+  mysql: "TEST_MYSQL_URL",
+  redis: "TEST_REDIS_URL",
+  amqp: "TEST_AMQP_URL",
+  rabbitmqApi: "TEST_RABBITMQ_API_URL",
+};
+
+/** The variables that make tests use these services. */
+export function toVariables(urls: ServiceUrls): Record<string, string> {
+  return Object.fromEntries(Object.entries(VARIABLES).map(([key, name]) => [name, urls[key as keyof ServiceUrls]]));
+}
+
+/** The services that the environment names, if it names them all. */
+export function fromVariables(): ServiceUrls | undefined {
+  const entries = Object.entries(VARIABLES).map(([key, name]) => [key, process.env[name]]);
+  return entries.every(([, url]) => url) ? (Object.fromEntries(entries) as ServiceUrls) : undefined;
+}
+
+/** One private copy of each service. */
+export class Services {
+  private constructor(
+    readonly mysql: Mysql,
+    readonly redis: Redis,
+    readonly rabbitmq: Rabbitmq,
+  ) {}
+
+  static async start(): Promise<Services> {
+    const services = new Services(await Mysql.create(), await Redis.create(), await Rabbitmq.create());
+    const starts = await Promise.allSettled(services.all.map((service) => service.start()));
+    const failed = starts.find((start) => start.status === "rejected");
+    if (!failed) return services;
+    await services.remove();
+    throw failed.reason;
+  }
+
+  get all() {
+    return [this.mysql, this.redis, this.rabbitmq];
+  }
+
+  get urls(): ServiceUrls {
+    const { mysql, redis, rabbitmq } = this;
+    return { mysql: mysql.url, redis: redis.url, amqp: rabbitmq.url, rabbitmqApi: rabbitmq.apiUrl };
+  }
+
+  async remove(): Promise<void> {
+    await Promise.all(this.all.map((service) => service.remove()));
+  }
+}
+
+/** One cluster's part of the services: a database, a virtual host and a Redis prefix, all with one random name. */
+export class Share {
+  readonly name = `tidings_${randomBytes(5).toString("hex")}`;
+
+  constructor(readonly services: ServiceUrls) {}
+
+  /** The settings that point a tier at this share. */
+  get env() {
+    return {
+      TIDINGS_MYSQL_URL: `${this.services.mysql}/${this.name}`,
+      TIDINGS_REDIS_URL: this.services.redis,
+      TIDINGS_AMQP_URL: `${this.services.amqp}/${this.name}`,
+      TIDINGS_NAMESPACE: this.name,
+    };
+  }
+
+  /** Makes what is missing, so it also serves after a wipe. */
+  async create(): Promise<void> {
+    // The least helpful default there is: the schema must not depend on it.
+    await queryOnce(this.services.mysql, `CREATE DATABASE IF NOT EXISTS ${this.name} CHARACTER SET latin1`);
+    await manage(this.services.rabbitmqApi, "PUT", `vhosts/${this.name}`, {});
+  }
+
+  /** Deletes this share's keys, and no other cluster's. */
+  async wipeRedis(): Promise<void> {
+    await withRedis(this.services.redis, async (client) => {
+      const keys = await client.keys(`*${this.name}*`);
+      if (keys.length > 0) await client.del(keys);
+    });
+  }
+
+  async queues(): Promise<string[]> {
+    const queues = (await manage(this.services.rabbitmqApi, "GET", `queues/${this.name}`)) as { name: string }[];
+    return queues.map(({ name }) => name).sort();
+  }
+
+  /** Deletes it from the services that are still there: a test may have ended its own copies. */
+  async remove(): Promise<void> {
+    await Promise.allSettled([
+      queryOnce(this.services.mysql, `DROP DATABASE ${this.name}`),
+      manage(this.services.rabbitmqApi, "DELETE", `vhosts/${this.name}`),
+      this.wipeRedis(),
+    ]);
+  }
+}

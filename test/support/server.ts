@@ -1,0 +1,149 @@
+import type { ClientOptions } from "ws";
+import { Deployment, type Plan } from "../../stack/deployment.js";
+import type { TidingsNode } from "../../stack/node.js";
+import type { Caller } from "./caller.js";
+import { GrpcClient } from "./grpc-client.js";
+import { HttpClient } from "./http-client.js";
+import { type Protocol, PROTOCOLS, SocketClient } from "./socket-client.js";
+
+export const DOORS = [...PROTOCOLS, "http", "grpc"] as const;
+export type Door = (typeof DOORS)[number];
+
+const QUOTED_LOG_LINES = 12;
+const QUOTED_LINE_CHARS = 1200;
+
+export interface CallerOptions {
+  /** Which node of the tier. Without it, callers take turns among the running nodes. */
+  node?: number;
+  app?: string;
+  /** Used in place of a freshly signed token, or of the app's API key. */
+  token?: string;
+}
+
+export interface SocketOptions extends CallerOptions {
+  protocol?: Protocol;
+  /** Used in place of a node's address, such as a proxy's. */
+  url?: string;
+  ws?: ClientOptions;
+  deviceId?: string;
+  platform?: string;
+  acks?: boolean;
+}
+
+/** For the test environment, which quotes their logs when a test fails. */
+const running = ((globalThis as any).runningServers ??= new Set()) as Set<TestServer>;
+
+/** An installation under test, and the clients that talk to it. */
+export class TestServer extends Deployment {
+  private readonly closers: (() => void)[] = [];
+  private readonly turns = { connect: 0, logic: 0 };
+  private readonly quoted = new Map<TidingsNode, number>();
+  private namesGiven = 0;
+
+  constructor(plan: Plan) {
+    // Each partition is a queue for each lane, and each queue takes time to make.
+    const env = { TIDINGS_PARTITIONS: 2, TIDINGS_RATE_LIMIT: 0, ...plan.env };
+    super({ ...plan, env, nodes: { connect: 2, logic: 2, push: 2, ...plan.nodes } });
+    running.add(this);
+  }
+
+  /** User ids that no other test of this server has: `users("alice", "bob")` gives `["alice-7", "bob-7"]`. */
+  users<const Names extends string[]>(...names: Names): { [Index in keyof Names]: string } {
+    this.namesGiven++;
+    return names.map((name) => `${name}-${this.namesGiven}`) as { [Index in keyof Names]: string };
+  }
+
+  /** A socket that has not said hello. */
+  async open({ url, node, protocol, ws }: SocketOptions = {}): Promise<SocketClient> {
+    const client = await SocketClient.open(url ?? this.pick("connect", node).wsUrl, protocol, ws);
+    this.closers.push(() => client.socket.terminate());
+    return client;
+  }
+
+  /** A socket that is signed in as `userId`. */
+  async connect(userId: string, options: SocketOptions = {}): Promise<SocketClient> {
+    const { deviceId, platform, acks } = options;
+    const client = await this.open(options);
+    client.session = await client.call("hello", { token: this.tokenFor(userId, options), deviceId, platform, acks });
+    return client;
+  }
+
+  /** A user at the public HTTP port. */
+  http(userId: string, options: CallerOptions = {}): HttpClient {
+    const { httpUrl } = this.pick("logic", options.node);
+    return new HttpClient(`${httpUrl}/v1/chat`, { authorization: `Bearer ${this.tokenFor(userId, options)}` });
+  }
+
+  /** A user at the gRPC port. */
+  grpc(userId: string, options: CallerOptions = {}): GrpcClient {
+    return this.grpcService("tidings.v1.Chat", { authorization: `Bearer ${this.tokenFor(userId, options)}` }, options);
+  }
+
+  /** A user at any door, for tests that run once for each of DOORS. */
+  async enter(door: Door, userId: string, options: CallerOptions = {}): Promise<Caller> {
+    if (door === "http" || door === "grpc") return this[door](userId, options);
+    return this.connect(userId, { ...options, protocol: door });
+  }
+
+  /** The backend at the admin port: it calls `Admin`, or `Chat` when it acts `as` a user. */
+  admin(options: CallerOptions & { as?: string } = {}): HttpClient {
+    const url = `${this.pick("logic", options.node).adminUrl}/v1/${options.as ? "chat" : "admin"}`;
+    return new HttpClient(url, this.backendHeaders(options));
+  }
+
+  /** The same over gRPC. */
+  grpcAdmin(options: CallerOptions & { as?: string } = {}): GrpcClient {
+    return this.grpcService(`tidings.v1.${options.as ? "Chat" : "Admin"}`, this.backendHeaders(options), options);
+  }
+
+  grpcService(service: string, headers: Record<string, string>, { node }: CallerOptions = {}): GrpcClient {
+    const client = new GrpcClient(this.pick("logic", node).grpcAddress, service, headers);
+    this.closers.push(() => client.channel.close());
+    return client;
+  }
+
+  /** How many rows a table has. */
+  async count(table: string): Promise<number> {
+    return Number((await this.sql(`SELECT COUNT(*) AS n FROM ${table}`))[0]!.n);
+  }
+
+  /** What the nodes wrote since the last time, other than their debug and info lines. */
+  takeComplaints(): string {
+    const complaints = this.nodes.flatMap((node) => {
+      const { output } = node;
+      const lines = output.slice(this.quoted.get(node)).split("\n");
+      this.quoted.set(node, output.length);
+      return lines
+        .filter((line) => line && !/"level":(10|20|30|"trace"|"debug"|"info")/.test(line))
+        .slice(-QUOTED_LOG_LINES)
+        .map((line) => `${node.name}: ${line.slice(0, QUOTED_LINE_CHARS)}\n`);
+    });
+    return complaints.join("");
+  }
+
+  /** Ends the clients and the nodes. Fails if a node had ended by itself. */
+  override async remove(): Promise<void> {
+    running.delete(this);
+    const crashes = this.nodes
+      .filter((node) => node.crashed)
+      .map((node) => `${node.name}: ${node.output.slice(-3000)}`);
+    if (process.env.TEST_LOGS) process.stderr.write(this.nodes.map((node) => `${node.name}\n${node.output}`).join(""));
+    for (const close of this.closers) close();
+    await super.remove();
+    if (crashes.length > 0) throw new Error(`A process crashed.\n${crashes.join("\n")}`);
+  }
+
+  private pick(tier: "connect" | "logic", index?: number): TidingsNode {
+    const nodes = this.tier(tier).filter((node) => index !== undefined || node.running);
+    return nodes[(index ?? this.turns[tier]++) % nodes.length]!;
+  }
+
+  private tokenFor(userId: string, { token, app }: CallerOptions): string {
+    return token ?? this.token(userId, app ? { app } : {});
+  }
+
+  private backendHeaders({ token, app = "default", as }: CallerOptions & { as?: string }): Record<string, string> {
+    const authorization = `Bearer ${token ?? this.apps[app]!.apiKey}`;
+    return as ? { authorization, "tidings-user": encodeURIComponent(as) } : { authorization };
+  }
+}
