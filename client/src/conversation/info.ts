@@ -1,0 +1,82 @@
+import type { Conversation, Preferences } from "../../../proto/gen/tidings/v1/conversations.js";
+import type { Event, MemberChanged, Settings } from "../../../proto/gen/tidings/v1/event.js";
+import { type Message, revise, toMessage } from "./message.js";
+
+/** A conversation as this user sees it: the server's description, kept up to date by events. */
+export interface ConversationInfo extends Readonly<Omit<Conversation, "lastMessage">> {
+  readonly lastMessage: Message | undefined;
+}
+
+/** The server counts no further. */
+const MAX_UNREAD = 999;
+
+const detach = (settings?: Settings) => settings && { ...settings, data: settings.data?.slice() };
+
+export function toInfo(conversation: Conversation, userId: string): ConversationInfo {
+  const { lastMessage, settings } = conversation;
+  return { ...conversation, settings: detach(settings), lastMessage: lastMessage && toMessage(lastMessage, userId) };
+}
+
+/** Adds to the unread count those of `messages` that count. */
+export function countUnread(info: ConversationInfo, messages: Message[], userId: string): ConversationInfo {
+  if (info.kind === "lobby") return info;
+  const unread = messages.filter(({ seq, mine, recalled }) => seq > info.readSeq && !mine && !recalled);
+  const mentioned = info.mentioned || unread.some((each) => each.mentionAll || each.mentions.includes(userId));
+  return { ...info, mentioned, unread: Math.min(MAX_UNREAD, info.unread + unread.length) };
+}
+
+function changeMember(info: ConversationInfo, change: MemberChanged, userId: string): Partial<ConversationInfo> {
+  const ownerId = change.role === "owner" ? change.userId : info.ownerId;
+  if (change.userId !== userId)
+    return { ownerId, role: info.role === "owner" && ownerId !== userId ? "admin" : info.role };
+  return { ownerId, role: change.role ?? info.role, silencedUntil: change.silencedUntil ?? info.silencedUntil };
+}
+
+function changesOf(info: ConversationInfo, event: Event, userId: string): Partial<ConversationInfo> {
+  const { updated, pinned, recalled, membersAdded, membersRemoved, memberChanged } = event;
+  const otherPins = (seq: number) => info.pinnedSeqs.filter((each) => each !== seq);
+  if (updated) return { settings: detach(updated.settings) };
+  if (pinned) return { pinnedSeqs: [...otherPins(pinned.seq), ...(pinned.removed ? [] : [pinned.seq])] };
+  if (recalled) return { pinnedSeqs: otherPins(recalled.seq) };
+  if (memberChanged) return changeMember(info, memberChanged, userId);
+  if (endsMembership(event, userId)) return { state: "none" };
+  if (membersAdded) return { memberCount: info.memberCount + membersAdded.userIds.length };
+  if (membersRemoved) return { memberCount: Math.max(0, info.memberCount - membersRemoved.userIds.length) };
+  return {};
+}
+
+export function endsMembership({ closed, membersRemoved }: Event, userId: string): boolean {
+  return Boolean(closed ?? membersRemoved?.userIds.includes(userId));
+}
+
+/** Whether the event leaves something that only the server can work out. */
+export function needsRefresh({ created, erased, membersAdded, membersRemoved }: Event, userId: string): boolean {
+  // A ban may name users who were not members, so the count cannot be worked out from it.
+  return Boolean(created ?? erased ?? membersAdded?.userIds.includes(userId) ?? membersRemoved?.banned);
+}
+
+/** The description after the next event. */
+export function advance(before: ConversationInfo, event: Event, userId: string): ConversationInfo {
+  const info = { ...before, maxSeq: event.seq };
+  if (!event.message) {
+    const lastMessage = info.lastMessage && revise(info.lastMessage, event);
+    return { ...info, lastMessage, ...changesOf(info, event, userId) };
+  }
+  const lastMessage = toMessage(event, userId);
+  return countUnread({ ...info, lastMessage, activeAt: event.sentAt, hidden: false }, [lastMessage], userId);
+}
+
+/** The description with the user's latest choices. The read mark is left to the caller, who must count again. */
+export function prefer(info: ConversationInfo, preferences: Preferences): ConversationInfo {
+  const { pinned, muted, hiddenBelowSeq, clearedSeq } = preferences;
+  const lastSeq = info.lastMessage?.seq ?? 0;
+  return {
+    ...info,
+    pinned,
+    muted,
+    hidden: lastSeq < hiddenBelowSeq,
+    readAt: Math.max(info.readAt, preferences.readAt),
+    minSeq: clearedSeq ? Math.max(info.minSeq, clearedSeq + 1) : info.minSeq,
+    lastMessage: lastSeq > clearedSeq ? info.lastMessage : undefined,
+  };
+}

@@ -1,0 +1,66 @@
+import type { Event, Message as Content, Reacted, Reaction } from "../../../proto/gen/tidings/v1/event.js";
+import type { TidingsError } from "../error.js";
+
+/** A message as it stands now. It never changes: an edit or a reaction replaces it with a new object. */
+export interface Message extends Readonly<Content> {
+  readonly conversationId: string;
+  /** Its place in the conversation. 0 until it is sent. */
+  readonly seq: number;
+  /** Empty for the system. */
+  readonly senderId: string;
+  readonly sentAt: number;
+  /** This user sent it, from any device. */
+  readonly mine: boolean;
+  readonly status: "sending" | "sent" | "failed";
+  /** Why it failed. */
+  readonly error?: TidingsError;
+  /** How much of its file is uploaded, from 0 to 1, while it is sending. */
+  readonly progress?: number;
+}
+
+export function toMessage({ conversationId, seq, senderId, sentAt, message }: Event, userId: string): Message {
+  // Decoded bytes are a view of the whole frame, which must be neither kept alive nor stored.
+  const data = message!.data?.slice();
+  return { ...message!, data, conversationId, seq, senderId, sentAt, mine: senderId === userId, status: "sent" };
+}
+
+/** The message that an event changes, if it changes exactly one. */
+export const targetOf = (event: Event) => (event.edited ?? event.recalled ?? event.reacted)?.seq;
+
+function react(reactions: Reaction[], userId: string, { emoji, removed }: Omit<Reacted, "seq">): Reaction[] {
+  const all = reactions.some((each) => each.emoji === emoji) ? reactions : [...reactions, { emoji, userIds: [] }];
+  const change = (userIds: string[]) =>
+    removed ? userIds.filter((id) => id !== userId) : new Set(userIds).add(userId);
+  return all
+    .map((each) => (each.emoji === emoji ? { emoji, userIds: [...change(each.userIds)] } : each))
+    .filter((each) => each.userIds.length > 0);
+}
+
+const BLANK = {
+  recalled: true,
+  text: "",
+  data: undefined,
+  attachment: undefined,
+  mentions: [],
+  mentionAll: false,
+  reactions: [],
+  streaming: false,
+} satisfies Partial<Message>;
+
+/** The message after `event`. It is the same object if the event is about another, or is already part of it. */
+export function revise(message: Message, event: Event): Message {
+  const { seq: revisedSeq, edited, reacted, erased } = event;
+  if (revisedSeq <= Math.max(message.seq, message.revisedSeq) || message.recalled) return message;
+  if (erased) {
+    if (erased.userId === message.senderId) return { ...message, ...BLANK, revisedSeq };
+    const theirs = message.reactions.filter(({ userIds }) => userIds.includes(erased.userId));
+    const remove = (rest: Reaction[], { emoji }: Reaction) => react(rest, erased.userId, { emoji, removed: true });
+    return theirs.length ? { ...message, reactions: theirs.reduce(remove, message.reactions) } : message;
+  }
+  if (targetOf(event) !== message.seq) return message;
+  if (reacted) return { ...message, revisedSeq, reactions: react(message.reactions, event.senderId, reacted) };
+  if (!edited) return { ...message, ...BLANK, revisedSeq };
+  // A stream's pieces run ahead of its saved text.
+  const text = edited.streaming && message.text.startsWith(edited.text) ? message.text : edited.text;
+  return { ...message, revisedSeq, text, streaming: edited.streaming, editedAt: edited.editedAt };
+}

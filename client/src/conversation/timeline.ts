@@ -1,0 +1,72 @@
+import type { Event } from "../../../proto/gen/tidings/v1/event.js";
+import type { StreamPiece } from "../../../proto/gen/tidings/v1/socket.js";
+import { byteLength } from "../ids.js";
+import { type Message, revise, targetOf } from "./message.js";
+
+/** How many new messages are held, beyond those that the application asked for, before the oldest are let go. */
+const WINDOW_MESSAGES = 500;
+/** Pieces that outran their message, or the piece before them: a few seconds' worth. */
+const MAX_EARLY_PIECES = 100;
+
+/** The newest messages of one conversation, with none missing between them. */
+export class Timeline {
+  #limit = WINDOW_MESSAGES;
+  #earlyPieces: StreamPiece[] = [];
+
+  constructor(
+    /** Every message from this `seq` on is here. */
+    public fromSeq: number,
+    public messages: Message[] = [],
+  ) {}
+
+  append(message: Message): void {
+    if (this.messages.push(message) > this.#limit) this.dropBelow(this.messages[1]!.seq);
+  }
+
+  /** Makes sure that new messages do not push out the oldest while a page before them is on its way. */
+  makeRoom(): void {
+    this.#limit = this.messages.length + WINDOW_MESSAGES;
+  }
+
+  prepend(messages: Message[], fromSeq: number): void {
+    this.messages = [...messages, ...this.messages];
+    this.fromSeq = fromSeq;
+    this.makeRoom();
+  }
+
+  dropBelow(seq: number): void {
+    this.fromSeq = Math.max(this.fromSeq, seq);
+    while (this.messages[0] && this.messages[0].seq < seq) this.messages.shift();
+  }
+
+  /** Applies an event to the messages that it concerns, and returns them. */
+  revise(event: Event): Message[] {
+    const seq = targetOf(event);
+    const indexes = event.erased ? [...this.messages.keys()] : seq ? [this.#indexOf(seq)] : [];
+    return indexes.flatMap((index) => this.#replace(index, (message) => revise(message, event)));
+  }
+
+  /** Adds to a streamed message every piece that fits now, and returns it if it grew. */
+  grow(seq: number, piece?: StreamPiece): Message[] {
+    if (piece) this.#earlyPieces = [...this.#earlyPieces.slice(-MAX_EARLY_PIECES), piece];
+    if (this.#earlyPieces.length === 0) return [];
+    return this.#replace(this.#indexOf(seq), (message) => {
+      let { text } = message;
+      const pieces = this.#earlyPieces.filter((each) => each.seq === seq).sort((a, b) => a.offset - b.offset);
+      for (const each of pieces) if (message.streaming && each.offset === byteLength(text)) text += each.text;
+      const endOffset = message.streaming ? byteLength(text) : Infinity;
+      this.#earlyPieces = this.#earlyPieces.filter((each) => each.seq !== seq || each.offset > endOffset);
+      return text === message.text ? message : { ...message, text };
+    });
+  }
+
+  #indexOf(seq: number): number {
+    return this.messages.findLastIndex((message) => message.seq === seq);
+  }
+
+  #replace(index: number, change: (message: Message) => Message): Message[] {
+    const before = this.messages[index];
+    const after = before && change(before);
+    return after && after !== before ? [(this.messages[index] = after)] : [];
+  }
+}

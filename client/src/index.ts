@@ -1,0 +1,26 @@
+export { TidingsError } from "./error.js";
+export { indexedDbStore } from "./state/indexeddb-store.js";
+export { memoryStore } from "./state/store.js";
+export { Tidings } from "./tidings.js";
+
+export type { Download } from "../../proto/gen/tidings/v1/attachments.js";
+export type { Attachment, Event, Reaction, Settings } from "../../proto/gen/tidings/v1/event.js";
+export type { LobbyStatus, Member } from "../../proto/gen/tidings/v1/groups.js";
+export type { SendResponse } from "../../proto/gen/tidings/v1/messages.js";
+export type { Profile } from "../../proto/gen/tidings/v1/people.js";
+export type { Presence } from "../../proto/gen/tidings/v1/presence.js";
+export type { ListItem } from "../../proto/gen/tidings/v1/sync.js";
+export type { Account } from "./account.js";
+export type { Conversation } from "./conversation/conversation.js";
+export type { ConversationInfo } from "./conversation/info.js";
+export type { Members } from "./conversation/members.js";
+export type { Message } from "./conversation/message.js";
+export type { ConversationEvents, Events, State } from "./events.js";
+export type { CallOptions } from "./lifetime.js";
+export type { TokenSource } from "./link/credentials.js";
+export type { ChatMethod, Params, Result } from "./link/methods.js";
+export type { TidingsOptions } from "./options.js";
+export type { People } from "./people.js";
+export type { Draft } from "./sending/draft.js";
+export type { OpenStore, Store, Table } from "./state/store.js";
+export type { NewConversation } from "./tidings.js";

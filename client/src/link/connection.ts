@@ -1,0 +1,201 @@
+import type { HelloResponse, Packet } from "../../../proto/gen/tidings/v1/socket.js";
+import { asTidingsError, failure, isPassing, type TidingsError } from "../error.js";
+import type { State } from "../events.js";
+import { type CallOptions, type Lifetime, until } from "../lifetime.js";
+import { type Backoff, backoffMs, RETRY } from "./backoff.js";
+import type { Credentials } from "./credentials.js";
+import type { Method, Params, Result } from "./methods.js";
+import { Socket } from "./socket.js";
+
+/** A connection that was silent for this long is pinged, well within the minute after which proxies drop it. */
+const QUIET_MS = 20_000;
+/** A connection that lasted this long was a success, so the backoff starts over. */
+const STABLE_MS = 5000;
+/** So many fresh tokens refused in a row mean a wrong key, not bad luck. */
+const MAX_REFUSED_TOKENS = 3;
+/** The least time between two renewals, for a token function that returns the same token again. */
+const MIN_RENEWAL_MS = 250;
+
+export interface ConnectionSettings {
+  url: string;
+  timeoutMs: number;
+  reconnect: Backoff;
+  credentials: Credentials;
+  /** Called before each `hello`, once the user is known. */
+  introduce(): Promise<{ deviceId: string; platform: string }>;
+  onHello(hello: HelloResponse): void;
+  onPacket(packet: Packet): void;
+  onState(state: State, error?: TidingsError): void;
+  /** The client cannot go on. */
+  onFatal(error: TidingsError): void;
+}
+
+/** Keeps one signed-in socket open until the client ends, and carries calls over whichever socket that is. */
+export class Connection {
+  httpUrl = "";
+  /** Why there is no connection now. */
+  error: TidingsError | undefined;
+  #socket: Socket | undefined;
+  #isOnline = false;
+  readonly #waiting = new Set<() => void>();
+  #pause = new AbortController();
+
+  constructor(
+    private readonly settings: ConnectionSettings,
+    private readonly lifetime: Lifetime,
+  ) {}
+
+  get isOnline(): boolean {
+    return this.#isOnline;
+  }
+
+  /** Makes a call, again after a lost connection or a passing refusal, until its time is up. */
+  call<M extends Method>(method: M, params: Params<M>, options: CallOptions = {}): Promise<Result<M>> {
+    let refusal: TidingsError | undefined;
+    const attempt = (signal: AbortSignal) =>
+      this.#socket!.call(method, params, signal).catch((error: unknown) => {
+        throw (refusal = asTidingsError(error));
+      });
+    return this.lifetime.run(
+      { signal: options.signal, timeoutMs: options.timeoutMs ?? this.settings.timeoutMs },
+      (signal) => this.#retry(attempt, signal),
+      () => {
+        this.probe();
+        return this.error ?? refusal;
+      },
+    );
+  }
+
+  /** Tries `work` whenever there is a connection, until it succeeds or fails for good. It has no time-out. */
+  persist<T>(work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return this.lifetime.run({ signal }, (signal) => this.#retry(work, signal));
+  }
+
+  /** Makes a call that is worthless later, and whose failure nobody needs to hear of. */
+  signal<M extends Method>(method: M, params: Params<M>): void {
+    if (this.#isOnline) this.#socket!.call(method, params).catch(() => undefined);
+  }
+
+  /** Tests the connection, or if there is none, cuts the wait before the next attempt short. */
+  wake(): void {
+    this.probe();
+    this.#pause.abort();
+  }
+
+  /** Drops the socket unless the server answers: a dead one can look open for many minutes. */
+  probe(): void {
+    const socket = this.#socket;
+    if (!socket || !this.#isOnline) return;
+    const heardAt = socket.lastHeardAt;
+    this.lifetime
+      .run({ timeoutMs: this.settings.timeoutMs }, (signal) => socket.call("ping", {}, signal))
+      .catch(() => {
+        if (socket.lastHeardAt === heardAt) socket.close(failure("DISCONNECTED", "The server stopped answering."));
+      });
+  }
+
+  close(error: TidingsError): void {
+    this.#isOnline = false;
+    this.#socket?.close((this.error = error));
+  }
+
+  async run(): Promise<void> {
+    const { credentials, reconnect } = this.settings;
+    let [failures, refusedTokens] = [0, 0];
+    while (!this.lifetime.ended) {
+      let error;
+      try {
+        const socket = await this.lifetime.run({ timeoutMs: this.settings.timeoutMs }, (signal) => this.#open(signal));
+        const openedAt = Date.now();
+        refusedTokens = 0;
+        error = await this.#serve(socket);
+        if (Date.now() - openedAt > STABLE_MS) failures = 0;
+      } catch (thrown) {
+        error = asTidingsError(thrown);
+      }
+      this.close(error);
+
+      const isTokenRefused = error.reason === "TOKEN_EXPIRED" || error.reason === "TOKEN_INVALID";
+      if (isTokenRefused) credentials.discard();
+      const mayRetry = isTokenRefused
+        ? credentials.canRenew && ++refusedTokens < MAX_REFUSED_TOKENS
+        : isPassing(error) || error.status === "INTERNAL" || error.status === "RESOURCE_EXHAUSTED";
+      if (!mayRetry) return this.settings.onFatal(error);
+
+      this.settings.onState("connecting", error);
+      this.#pause = new AbortController();
+      const delayMs = (error.retryAfterMs ?? 0) + backoffMs(reconnect, failures++);
+      await this.lifetime.sleep(delayMs, this.#pause.signal).catch(() => undefined);
+    }
+  }
+
+  async #open(signal: AbortSignal): Promise<Socket> {
+    const token = await this.settings.credentials.token();
+    const device = await this.settings.introduce();
+    signal.throwIfAborted();
+    const socket = (this.#socket = new Socket(this.settings.url, (packet) => this.settings.onPacket(packet)));
+    const hello = await socket.call("hello", { token, ...device, acks: true }, signal);
+    socket.maxFrameBytes = hello.maxFrameBytes;
+    this.httpUrl = hello.httpUrl;
+    this.error = undefined;
+    this.#isOnline = true;
+    this.settings.onHello(hello);
+    return socket;
+  }
+
+  /** Looks after a signed-in socket, and returns why it ended. */
+  async #serve(socket: Socket): Promise<TidingsError> {
+    for (const resume of this.#waiting) resume();
+    this.settings.onState("online");
+    const serving = new AbortController();
+    this.#keepAlive(socket, serving.signal).catch(() => undefined);
+    if (this.settings.credentials.canRenew) this.#keepSignedIn(socket, serving.signal).catch(() => undefined);
+    return socket.closed.finally(() => serving.abort());
+  }
+
+  async #keepAlive(socket: Socket, signal: AbortSignal): Promise<void> {
+    while (true) {
+      await this.lifetime.sleep(QUIET_MS, signal);
+      if (Date.now() - socket.lastHeardAt >= QUIET_MS / 2) this.probe();
+    }
+  }
+
+  async #keepSignedIn(socket: Socket, signal: AbortSignal): Promise<void> {
+    const { credentials, timeoutMs } = this.settings;
+    const renew = async (signal: AbortSignal) =>
+      socket.call("renewToken", { token: await credentials.token() }, signal);
+    for (let failures = 0; ;) {
+      const dueMs = Math.max(MIN_RENEWAL_MS, credentials.renewAt - Date.now());
+      await this.lifetime.sleep(failures ? MIN_RENEWAL_MS + backoffMs(RETRY, failures) : dueMs, signal);
+      try {
+        await this.lifetime.run({ signal, timeoutMs }, renew);
+        failures = 0;
+      } catch (thrown) {
+        const error = asTidingsError(thrown);
+        if (error.reason === "USER_CHANGED") socket.close(error);
+        if (error.status === "UNAUTHENTICATED") credentials.discard();
+        failures++;
+      }
+    }
+  }
+
+  async #retry<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (let failures = 0; ;) {
+      while (!this.#isOnline) await this.#nextHello(signal);
+      try {
+        return await work(signal);
+      } catch (thrown) {
+        const error = asTidingsError(thrown);
+        if (signal.aborted || !isPassing(error)) throw error;
+        const delayMs = error.reason === "DISCONNECTED" ? 0 : (error.retryAfterMs ?? 0) + backoffMs(RETRY, failures++);
+        await this.lifetime.sleep(delayMs, signal);
+      }
+    }
+  }
+
+  async #nextHello(signal: AbortSignal): Promise<void> {
+    let resume!: () => void;
+    const hello = new Promise<void>((resolve) => this.#waiting.add((resume = resolve)));
+    await until(hello, signal).finally(() => this.#waiting.delete(resume));
+  }
+}

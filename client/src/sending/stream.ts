@@ -1,0 +1,57 @@
+import type { SeqRequest } from "../../../proto/gen/tidings/v1/basics.js";
+import type { Context } from "../context.js";
+import { failure } from "../error.js";
+import { byteLength } from "../ids.js";
+import { until } from "../lifetime.js";
+
+/** Pieces that come faster than this are joined: the eye sees no difference, and the rate limit would. */
+const APPEND_EVERY_MS = 50;
+
+export type Pieces = AsyncIterable<string> | Iterable<string>;
+
+/** A source may cut between the two halves of an emoji. The first half waits for the second. */
+const whole = (text: string) => text.replace(/[\uD800-\uDBFF]$/, "");
+
+/** Feeds `pieces` into an open streamed message, and finishes it with what it has, even if they fail or are aborted. */
+export async function feed(context: Context, target: SeqRequest, pieces: Pieces, signal: AbortSignal): Promise<void> {
+  const { connection, lifetime } = context;
+  let text = "";
+  let isReading = true;
+
+  async function read(): Promise<void> {
+    try {
+      for await (const piece of pieces) {
+        if (!isReading) return;
+        text += piece;
+      }
+    } catch (cause) {
+      throw failure("SOURCE_FAILED", `The stream's source failed: ${String(cause)}`, cause);
+    }
+  }
+
+  async function append(): Promise<void> {
+    for (let sent = ""; isReading; await lifetime.sleep(APPEND_EVERY_MS)) {
+      const next = whole(text);
+      if (next === sent) continue;
+      const params = { ...target, text: next.slice(sent.length), offset: byteLength(sent) };
+      try {
+        await connection.call("appendStream", params);
+        sent = next;
+      } catch (error) {
+        // The server lost a piece, or is away. Either way, finishing brings the whole text.
+        if (["STREAM_GAP", "TIMEOUT"].includes((error as { reason: string }).reason)) return reading;
+        throw error;
+      }
+    }
+  }
+
+  const reading = read();
+  const finish = () => connection.call("finishStream", { ...target, text: whole(text) });
+  try {
+    await until(Promise.race([reading, append()]), signal).finally(() => (isReading = false));
+  } catch (error) {
+    await finish().catch(() => undefined);
+    throw error;
+  }
+  await finish();
+}

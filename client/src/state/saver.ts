@@ -1,0 +1,67 @@
+import type { Context } from "../context.js";
+import { failure } from "../error.js";
+import type { OpenStore, Store, Table } from "./store.js";
+
+/** A busy conversation is written a few times a second, not once a message. */
+const SAVE_DELAY_MS = 200;
+
+/** Writes to the store. If that fails, the client says so once and goes on in memory. */
+export class Saver {
+  #store: OpenStore | undefined;
+  #isBroken = false;
+  readonly #due = new Map<string, () => unknown>();
+  readonly #flushSoon: () => void;
+
+  constructor(private readonly context: Context) {
+    this.#flushSoon = context.lifetime.batched(SAVE_DELAY_MS, () => void this.flush());
+  }
+
+  async open(store: Store, owner: string): Promise<OpenStore["records"]> {
+    try {
+      this.#store = await store.open(owner);
+      return this.#store.records;
+    } catch (cause) {
+      this.#fail(cause);
+      return { cache: new Map(), unsent: new Map() };
+    }
+  }
+
+  /** Has a record of the cache written soon, together with all others that changed, as it is by then. */
+  cache(key: string, read: () => unknown): void {
+    this.#due.set(key, read);
+    this.#flushSoon();
+  }
+
+  unsent(key: string, value: unknown): void {
+    void this.#write("unsent", new Map([[key, value]]));
+  }
+
+  async flush(): Promise<void> {
+    const changes = new Map([...this.#due].map(([key, read]) => [key, read()]));
+    this.#due.clear();
+    // After a lost write, a later one would claim that the cache holds what it does not.
+    if (!this.#isBroken) await this.#write("cache", changes);
+  }
+
+  async erase(): Promise<void> {
+    await this.#store?.erase().catch((cause: unknown) => {
+      throw failure("STORE_FAILED", `The store could not be erased: ${String(cause)}`, cause);
+    });
+  }
+
+  async #write(table: Table, changes: Map<string, unknown>): Promise<void> {
+    try {
+      await this.#store?.write(table, changes);
+    } catch (cause) {
+      this.#fail(cause);
+    }
+  }
+
+  #fail(cause: unknown): void {
+    if (this.#isBroken) return;
+    this.#isBroken = true;
+    this.context.report(
+      failure("STORE_FAILED", `The store failed, so state is kept in memory: ${String(cause)}`, cause),
+    );
+  }
+}

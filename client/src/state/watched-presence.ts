@@ -1,0 +1,44 @@
+import type { Presence } from "../../../proto/gen/tidings/v1/presence.js";
+import type { Context } from "../context.js";
+import { asTidingsError, isPassing } from "../error.js";
+import type { CallOptions } from "../lifetime.js";
+
+/** The presence of the users who are watched. The server forgets the watch with each connection, so it is set again. */
+export class WatchedPresence {
+  readonly byUser = new Map<string, Presence>();
+  #userIds: string[] = [];
+  /** The users whose presence changed while the answer to a watch was on its way, and so is newer than it. */
+  #overtaken = new Set<string>();
+
+  constructor(private readonly context: Context) {}
+
+  async watch(userIds: string[], options?: CallOptions): Promise<Presence[]> {
+    const before = this.#userIds;
+    const overtaken = (this.#overtaken = new Set());
+    this.#userIds = userIds;
+    try {
+      const { items } = await this.context.connection.call("watchPresence", { userIds }, options);
+      if (this.#userIds !== userIds) return items;
+      const watched = new Set(userIds);
+      for (const userId of this.byUser.keys()) if (!watched.has(userId)) this.byUser.delete(userId);
+      for (const presence of items) if (!overtaken.has(presence.userId)) this.note(presence);
+      return items;
+    } catch (error) {
+      if (this.#userIds === userIds && !isPassing(asTidingsError(error))) this.#userIds = before;
+      throw error;
+    }
+  }
+
+  watchAgain(): void {
+    if (this.#userIds.length === 0) return;
+    this.context.inBackground((signal) => this.watch(this.#userIds, { signal })).catch(this.context.report);
+  }
+
+  note(presence: Presence): void {
+    this.#overtaken.add(presence.userId);
+    if (JSON.stringify(presence) === JSON.stringify(this.byUser.get(presence.userId))) return;
+    this.byUser.set(presence.userId, presence);
+    this.context.emitter.emit("presence", presence);
+    this.context.emitter.changed();
+  }
+}
