@@ -1,4 +1,4 @@
-import type { Event, Message as Content, Reacted, Reaction } from "../../../proto/gen/tidings/v1/event.js";
+import { type Event, Message as Content, type Reacted, type Reaction } from "../../../proto/gen/tidings/v1/event.js";
 import type { TidingsError } from "../error.js";
 
 /** A message as it stands now. It never changes: an edit or a reaction replaces it with a new object. */
@@ -36,31 +36,33 @@ function react(reactions: Reaction[], userId: string, { emoji, removed }: Omit<R
     .filter((each) => each.userIds.length > 0);
 }
 
-const BLANK = {
-  recalled: true,
-  text: "",
-  data: undefined,
-  attachment: undefined,
-  mentions: [],
-  mentionAll: false,
-  reactions: [],
-  streaming: false,
-} satisfies Partial<Message>;
+/** Nothing of a recalled message is left but its ids. */
+function blanked(message: Message, revisedSeq: number): Message {
+  const { messageId, clientId } = message;
+  return { ...message, ...Content.create({ messageId, clientId, revisedSeq, type: "text", recalled: true }) };
+}
 
 /** The message after `event`. It is the same object if the event is about another, or is already part of it. */
 export function revise(message: Message, event: Event): Message {
   const { seq: revisedSeq, edited, reacted, erased } = event;
   if (revisedSeq <= Math.max(message.seq, message.revisedSeq) || message.recalled) return message;
   if (erased) {
-    if (erased.userId === message.senderId) return { ...message, ...BLANK, revisedSeq };
+    if (erased.userId === message.senderId) return blanked(message, revisedSeq);
     const theirs = message.reactions.filter(({ userIds }) => userIds.includes(erased.userId));
     const remove = (rest: Reaction[], { emoji }: Reaction) => react(rest, erased.userId, { emoji, removed: true });
     return theirs.length ? { ...message, reactions: theirs.reduce(remove, message.reactions) } : message;
   }
   if (targetOf(event) !== message.seq) return message;
   if (reacted) return { ...message, revisedSeq, reactions: react(message.reactions, event.senderId, reacted) };
-  if (!edited) return { ...message, ...BLANK, revisedSeq };
+  if (!edited) return blanked(message, revisedSeq);
   // A stream's pieces run ahead of its saved text.
   const text = edited.streaming && message.text.startsWith(edited.text) ? message.text : edited.text;
-  return { ...message, revisedSeq, text, streaming: edited.streaming, editedAt: edited.editedAt };
+  return {
+    ...message,
+    revisedSeq,
+    editedSeq: revisedSeq,
+    text,
+    streaming: edited.streaming,
+    editedAt: edited.editedAt,
+  };
 }
