@@ -12,6 +12,8 @@ import { type ServiceUrls, Share } from "./services.js";
 const TOKEN_LIFE_S = 24 * 3600;
 const COMMAND_TIMEOUT_MS = 60_000;
 const SQLITE_BUSY_MS = 10_000;
+const QUOTED_LOG_LINES = 12;
+const QUOTED_LINE_CHARS = 1200;
 const TIERS = ["logic", "connect", "push"] as const;
 
 export type Tier = (typeof TIERS)[number];
@@ -45,6 +47,7 @@ export class Deployment {
   readonly share?: Share;
   /** The settings that every process gets. */
   readonly env: Env;
+  private readonly quoted = new Map<TidingsNode, number>();
 
   constructor(private readonly plan: Plan) {
     this.share = plan.services && new Share(plan.services);
@@ -127,6 +130,25 @@ export class Deployment {
     const database = new Sqlite(join(this.dataDir, file!));
     database.exec(`PRAGMA busy_timeout = ${SQLITE_BUSY_MS}`);
     return database;
+  }
+
+  /** How many rows a table has. */
+  async count(table: string): Promise<number> {
+    return Number((await this.sql(`SELECT COUNT(*) AS n FROM ${table}`))[0]!.n);
+  }
+
+  /** What the nodes wrote since the last time, other than their debug and info lines. */
+  takeComplaints(): string {
+    const complaints = this.nodes.flatMap((node) => {
+      const { output } = node;
+      const lines = output.slice(this.quoted.get(node)).split("\n");
+      this.quoted.set(node, output.length);
+      return lines
+        .filter((line) => line && !/"level":(10|20|30|"trace"|"debug"|"info")/.test(line))
+        .slice(-QUOTED_LOG_LINES)
+        .map((line) => `${node.name}: ${line.slice(0, QUOTED_LINE_CHARS)}\n`);
+    });
+    return complaints.join("");
   }
 
   /** Kills every node and deletes the data. */

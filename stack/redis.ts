@@ -6,7 +6,7 @@ import { Service } from "./service.js";
 
 /** Gives `use` a connection of its own, which fails instead of reconnecting. */
 export async function withRedis<T>(url: string, use: (client: Client) => Promise<T>): Promise<T> {
-  const client = new Client(url, { lazyConnect: true, retryStrategy: () => null });
+  const client = new Client(url, { lazyConnect: true, disconnectTimeout: 0, retryStrategy: () => null });
   client.on("error", () => undefined); // the call that it broke rejects too
   try {
     await client.connect();

@@ -9,9 +9,6 @@ import { type Protocol, PROTOCOLS, SocketClient } from "./socket-client.js";
 export const DOORS = [...PROTOCOLS, "http", "grpc"] as const;
 export type Door = (typeof DOORS)[number];
 
-const QUOTED_LOG_LINES = 12;
-const QUOTED_LINE_CHARS = 1200;
-
 export interface CallerOptions {
   /** Which node of the tier. Without it, callers take turns among the running nodes. */
   node?: number;
@@ -37,7 +34,6 @@ const running = ((globalThis as any).runningServers ??= new Set()) as Set<TestSe
 export class TestServer extends Deployment {
   private readonly closers: (() => void)[] = [];
   private readonly turns = { connect: 0, logic: 0 };
-  private readonly quoted = new Map<TidingsNode, number>();
   private namesGiven = 0;
 
   constructor(plan: Plan) {
@@ -100,25 +96,6 @@ export class TestServer extends Deployment {
     const client = new GrpcClient(this.pick("logic", node).grpcAddress, service, headers);
     this.closers.push(() => client.channel.close());
     return client;
-  }
-
-  /** How many rows a table has. */
-  async count(table: string): Promise<number> {
-    return Number((await this.sql(`SELECT COUNT(*) AS n FROM ${table}`))[0]!.n);
-  }
-
-  /** What the nodes wrote since the last time, other than their debug and info lines. */
-  takeComplaints(): string {
-    const complaints = this.nodes.flatMap((node) => {
-      const { output } = node;
-      const lines = output.slice(this.quoted.get(node)).split("\n");
-      this.quoted.set(node, output.length);
-      return lines
-        .filter((line) => line && !/"level":(10|20|30|"trace"|"debug"|"info")/.test(line))
-        .slice(-QUOTED_LOG_LINES)
-        .map((line) => `${node.name}: ${line.slice(0, QUOTED_LINE_CHARS)}\n`);
-    });
-    return complaints.join("");
   }
 
   /** Ends the clients and the nodes. Fails if a node had ended by itself. */

@@ -1,0 +1,123 @@
+// The least of a WebSocket client. The driver shares its cores with the servers, so this allocates nothing for a frame
+// that it reads, and makes one system call for a frame that it writes.
+import { randomBytes } from "node:crypto";
+import { connect, type Socket } from "node:net";
+import { ticks } from "./stamp.js";
+
+export const TEXT = 1;
+export const BINARY = 2;
+const CLOSE = 8;
+const PING = 9;
+const PONG = 10;
+const FINAL = 0x80;
+const MASKED = 0x80;
+
+/** All sockets read into this, one at a time. */
+const shared = Buffer.allocUnsafe(1 << 20);
+
+export interface FrameReader {
+  opened(): void;
+  /** The payload is `bytes[start..end]`, and is valid only during the call. */
+  frame(bytes: Buffer, start: number, end: number, now: number): void;
+  broke(problem: string): void;
+}
+
+/** A client's frame of under 64 KiB. Its mask is zero, so the payload can be changed in place. */
+export function toFrame(opcode: number, payload: Uint8Array): Buffer {
+  const { length } = payload;
+  const size = length < 126 ? [MASKED | length] : [MASKED | 126, length >> 8, length & 0xff];
+  return Buffer.concat([Buffer.from([FINAL | opcode, ...size, 0, 0, 0, 0]), payload]);
+}
+
+export class BareSocket {
+  private readonly socket: Socket;
+  private upgraded = false;
+  /** The start of a frame whose rest has not come. */
+  private partial = Buffer.alloc(0);
+  private partialLength = 0;
+
+  constructor(
+    url: URL,
+    subprotocol: string | undefined,
+    private readonly reader: FrameReader,
+  ) {
+    const onread = { buffer: shared, callback: (length: number) => this.read(length) };
+    this.socket = connect({ host: url.hostname, port: Number(url.port), noDelay: true, onread });
+    this.socket.on("error", (error) => reader.broke(`lost its socket: ${error.message}`));
+    this.socket.on("end", () => reader.broke("was disconnected"));
+    const request = [
+      `GET ${url.pathname}${url.search} HTTP/1.1`,
+      `Host: ${url.host}`,
+      "Connection: Upgrade",
+      "Upgrade: websocket",
+      "Sec-WebSocket-Version: 13",
+      `Sec-WebSocket-Key: ${randomBytes(16).toString("base64")}`,
+      ...(subprotocol ? [`Sec-WebSocket-Protocol: ${subprotocol}`] : []),
+    ];
+    this.socket.write(`${request.join("\r\n")}\r\n\r\n`);
+  }
+
+  /** Says whether the kernel took it all, so that `frame` may be changed and written again. */
+  write(frame: Buffer): boolean {
+    this.socket.write(frame);
+    return this.socket.writableLength === 0;
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+
+  private read(length: number): boolean {
+    let bytes = shared;
+    let end = length;
+    if (this.partialLength > 0) {
+      this.keep(shared, 0, length);
+      bytes = this.partial;
+      end = this.partialLength;
+      this.partialLength = 0;
+    }
+    const start = this.upgraded ? 0 : this.readUpgrade(bytes.toString("latin1", 0, end));
+    const done = this.upgraded ? this.readFrames(bytes, start, end) : 0;
+    if (done < end) this.keep(bytes, done, end);
+    return true;
+  }
+
+  private keep(bytes: Buffer, start: number, end: number): void {
+    const needed = this.partialLength + end - start;
+    if (needed > this.partial.length) this.partial = Buffer.concat([this.partial], needed * 2);
+    this.partialLength += bytes.copy(this.partial, this.partialLength, start, end);
+  }
+
+  private readUpgrade(response: string): number {
+    const length = response.indexOf("\r\n\r\n");
+    if (length < 0) return 0;
+    this.upgraded = response.startsWith("HTTP/1.1 101");
+    if (this.upgraded) this.reader.opened();
+    else this.reader.broke(`was refused a WebSocket: ${response}`);
+    return length + 4;
+  }
+
+  /** Gives the place where the first incomplete frame starts. */
+  private readFrames(bytes: Buffer, from: number, end: number): number {
+    const now = ticks();
+    let at = from;
+    while (at + 2 <= end) {
+      const size = bytes[at + 1]!;
+      const start = at + (size < 126 ? 2 : size === 126 ? 4 : 10);
+      if (start > end) break;
+      const next = start + (size < 126 ? size : size === 126 ? bytes.readUInt16BE(at + 2) : bytes.readUInt32BE(at + 6));
+      if (next > end) break;
+      const opcode = bytes[at]! ^ FINAL;
+      if (opcode === BINARY || opcode === TEXT) this.reader.frame(bytes, start, next, now);
+      else this.readControl(opcode, bytes.subarray(start, next));
+      at = next;
+    }
+    return at;
+  }
+
+  private readControl(opcode: number, payload: Buffer): void {
+    if (opcode === PING) this.write(toFrame(PONG, payload));
+    else if (opcode === CLOSE) this.reader.broke(`was closed: ${payload.toString("utf8", 2)}`);
+    else if (opcode !== PONG) this.reader.broke("got a fragmented or compressed frame");
+  }
+}
