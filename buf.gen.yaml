@@ -9,4 +9,5 @@ plugins:
       - outputJsonMethods=false
       - outputServices=generic-definitions
       - useExactTypes=false
+      - useOptionals=messages
       - exportCommonSymbols=false

@@ -76,7 +76,11 @@ export class Refusal extends Error {
     message: string = CATALOGUE[reason][1],
     readonly retryAfterMs = DEFAULT_RETRY_MS[reason],
   ) {
+    // A refusal's stack is never read, and taking it would make refusing dearer than serving.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
     super(message);
+    Error.stackTraceLimit = stackTraceLimit;
   }
 
   static from({ reason, message, retryAfterMs }: Failure): Refusal {
@@ -95,3 +99,7 @@ export function toFailure(error: unknown, log: { error(details: object, message:
   log.error({ err: error }, "a call failed");
   return new Refusal("INTERNAL").failure;
 }
+
+/** A refusal that names the limit that was passed, and the variable that sets it. */
+export const tooLarge = (what: string, limit: number, unit: string, variable?: string) =>
+  new Refusal("TOO_LARGE", `${what} is past the limit of ${limit} ${unit}${variable ? ` (${variable})` : ""}.`);

@@ -4,7 +4,7 @@ import { chmodSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const FOLDERS = ["cli", "common", "connect", "logic", "push", "proto", "backend", "bench", "stack"].filter(existsSync);
-const run = (command) => execSync(command, { stdio: "inherit" });
+const run = (command, cwd) => execSync(command, { stdio: "inherit", cwd });
 
 for (const folder of FOLDERS) rmSync(`dist/${folder}`, { recursive: true, force: true });
 mkdirSync("dist/proto/gen", { recursive: true });
@@ -24,3 +24,5 @@ await build({
   logLevel: "error",
 });
 chmodSync("dist/cli/main.js", 0o755);
+
+for (const cwd of ["client", "web"].filter((folder) => existsSync(`${folder}/build.js`))) run("node build.js", cwd);

@@ -1,0 +1,33 @@
+import type { Codec } from "../wire.js";
+import type { Stoppable } from "../waiting.js";
+
+export interface Queue<T> {
+  name: string;
+  codec: Codec<T>;
+  /** Only one consumer at a time gets its messages, so that they are handled in order. */
+  isOrdered: boolean;
+  /** Put in by whoever finds the queue missing and makes it, since what it held may be lost. */
+  whenMade?: T;
+}
+
+export interface Received<T> {
+  /** Throws if the message cannot be decoded. */
+  read(): T;
+  isRedelivered: boolean;
+}
+
+/** Carries messages at least once, in the order published by one node to one queue. */
+export interface Bus {
+  /** Makes the queues, now and whenever they are found missing. Waits for as long as it takes. */
+  declare(queues: Queue<unknown>[]): Promise<void>;
+  /** Resolves once the message is safe without its publisher. Rejects soon when that cannot be promised. */
+  publish<T>(queue: Queue<T>, message: T): Promise<void>;
+  /**
+   * Starts `handle` for each message in order, with up to `window` unfinished. A message whose handler rejects comes
+   * again after a pause. Stopping waits for the unfinished ones.
+   */
+  consume<T>(queue: Queue<T>, window: number, handle: (received: Received<T>) => Promise<void>): Stoppable;
+  close(): Promise<void>;
+}
+
+export const REDELIVERY_PAUSE_MS = 1000;

@@ -1,0 +1,27 @@
+import { EventEmitter } from "node:events";
+import type { Cluster, ClusterEvents, ClusterNode, TierName } from "./cluster.js";
+
+const only = (tier: TierName): [ClusterNode] => [{ tier, incarnation: tier, address: tier }];
+const NODES = { connect: only("connect"), logic: only("logic"), push: only("push") };
+const done = () => Promise.resolve();
+
+/** One node of each tier, all in this process, so nothing is ever in doubt. */
+export class LocalCluster extends EventEmitter<ClusterEvents> implements Cluster {
+  readonly self: ClusterNode;
+  readonly isSettled = true;
+  readonly watch = done;
+  readonly join = done;
+  readonly refresh = done;
+  readonly leave = done;
+  readonly doubt = () => undefined;
+  readonly evict = () => undefined;
+
+  constructor(tier: TierName) {
+    super();
+    [this.self] = NODES[tier];
+  }
+
+  nodes(tier: TierName): readonly ClusterNode[] {
+    return NODES[tier];
+  }
+}

@@ -1,0 +1,143 @@
+import { randomBytes } from "node:crypto";
+import { EventEmitter } from "node:events";
+import type { Redis } from "ioredis";
+import { groupBy } from "../collections.js";
+import type { Log } from "../log.js";
+import { defineScript, redisNames, type Script } from "../redis.js";
+import { coalesce, waitFor } from "../waiting.js";
+import type { Cluster, ClusterEvents, ClusterNode, TierName } from "./cluster.js";
+
+/** Also how long a new node can go unnoticed, so it is much shorter than a lease. */
+const RENEW_MS = 500;
+
+// A lease is a field of one hash: incarnation -> "<end time> <tier> <address>". Ending it removes the node's sessions too.
+const RENEW = `
+local sessions, me, place, leaseMs, mode = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5]
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local evicted, live = {}, {}
+for i = 6, #ARGV do evicted[ARGV[i]] = true end
+local leases = redis.call('HGETALL', KEYS[1])
+for i = 1, #leases, 2 do
+  local id = leases[i]
+  local ends, where = string.match(leases[i + 1], '(%d+) (.*)')
+  if evicted[id] or tonumber(ends) < now or (mode == 'take' and where == place and id ~= me) then
+    redis.call('HDEL', KEYS[1], id)
+    redis.call('UNLINK', sessions .. id, sessions .. id .. ':topics')
+  elseif id == me then
+    if mode == 'keep' then mode = 'held' end
+  else
+    live[#live + 1] = id .. ' ' .. where
+  end
+end
+if mode == 'take' or mode == 'held' then
+  redis.call('HSET', KEYS[1], me, string.format('%d %s', now + leaseMs, place))
+  live[#live + 1] = me .. ' ' .. place
+end
+return live`;
+
+const newIncarnation = () => randomBytes(9).toString("base64url");
+const NO_NODES: readonly ClusterNode[] = [];
+
+function parseNode(line: string): ClusterNode {
+  const [incarnation, tier, address] = line.split(" ") as [string, TierName, string];
+  return { tier, incarnation, address };
+}
+
+export class RedisCluster extends EventEmitter<ClusterEvents> implements Cluster {
+  self: ClusterNode;
+  isSettled = true;
+  private mode: "watch" | "take" | "keep" = "watch";
+  private settlesAt = 0;
+  private known: ClusterNode[] = [];
+  private byTier = new Map<TierName, ClusterNode[]>();
+  private readonly evicted = new Set<string>();
+  private readonly script: Script<string[]>;
+  private readonly renewSoon = coalesce(() => this.renew());
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    redis: Redis,
+    private readonly options: { tier: TierName; address: string; namespace: string; leaseMs: number },
+    private readonly log: Log,
+  ) {
+    super();
+    this.self = { tier: options.tier, address: options.address, incarnation: newIncarnation() };
+    this.script = defineScript(redis, RENEW);
+    redis.on("close", () => this.doubt());
+  }
+
+  nodes(tier: TierName): readonly ClusterNode[] {
+    return this.byTier.get(tier) ?? NO_NODES;
+  }
+
+  async watch(): Promise<void> {
+    await waitFor("Redis", this.log, () => this.renewSoon());
+    this.timer ??= setInterval(() => void this.refresh(), RENEW_MS);
+  }
+
+  join(): Promise<void> {
+    this.mode = "take";
+    return this.watch();
+  }
+
+  refresh(): Promise<void> {
+    return this.renewSoon().catch(() => this.doubt());
+  }
+
+  doubt(): void {
+    if (this.mode === "watch") return;
+    this.isSettled = false;
+    this.settlesAt = Infinity;
+    if (this.mode === "take") return;
+    this.log.warn("this node's lease is in doubt; it will take a new one");
+    this.mode = "take";
+    this.self = { ...this.self, incarnation: newIncarnation() };
+    void this.refresh();
+  }
+
+  evict({ incarnation }: ClusterNode): void {
+    this.evicted.add(incarnation);
+    this.setKnown(this.known);
+    void this.refresh();
+  }
+
+  async leave(): Promise<void> {
+    clearInterval(this.timer);
+    this.mode = "watch";
+    this.evicted.add(this.self.incarnation);
+    await this.refresh();
+  }
+
+  private async renew(): Promise<void> {
+    const { self, mode } = this;
+    const { leaseMs, namespace } = this.options;
+    const { leases, sessions } = redisNames(namespace);
+    const evicted = [...this.evicted];
+    const place = `${self.tier} ${self.address}`;
+    const live = (await this.script(leases, [sessions, self.incarnation, place, leaseMs, mode, ...evicted])).map(
+      parseNode,
+    );
+    for (const incarnation of evicted) this.evicted.delete(incarnation);
+    if (self !== this.self) return;
+
+    if (mode === "keep" && !live.some((node) => node.incarnation === self.incarnation)) return this.doubt();
+    const isReborn = mode === "take" && this.mode === "take";
+    if (isReborn) this.mode = "keep";
+    if (isReborn && !this.isSettled) this.settlesAt = performance.now() + leaseMs;
+    this.isSettled ||= performance.now() > this.settlesAt;
+
+    const isListed = (node: ClusterNode) => live.some(({ address }) => address === node.address);
+    this.setKnown(this.isSettled ? live : [...live, ...this.known.filter((node) => !isListed(node))]);
+    if (isReborn) this.emit("reborn");
+  }
+
+  private setKnown(nodes: ClusterNode[]): void {
+    const next = nodes.filter(({ incarnation }) => !this.evicted.has(incarnation));
+    const before = new Set(this.known.map(({ incarnation }) => incarnation));
+    if (next.length === before.size && next.every(({ incarnation }) => before.has(incarnation))) return;
+    this.known = next;
+    this.byTier = groupBy(next, (node) => node.tier);
+    this.emit("change");
+  }
+}

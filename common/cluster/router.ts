@@ -1,0 +1,199 @@
+import {
+  ForwardedCall,
+  type Answer,
+  type AnswerBatch,
+  type CallBatch,
+} from "../../proto/gen/tidings/internal/v1/tiers.js";
+import { Refusal } from "../errors.js";
+import { privateId } from "../ids.js";
+import type { Log } from "../log.js";
+import { methodOf, type MethodKey, type RequestOf, type ResultOf } from "../methods.js";
+import { TurnBatch } from "../turn-batch.js";
+import { decode, encode, NO_BYTES } from "../wire.js";
+import type { Cluster } from "./cluster.js";
+import type { Dial, Link } from "./links.js";
+import { ownerOf } from "./rendezvous.js";
+
+/** Outlasts a lease, so that a call survives the replacement of a frozen node. */
+const CALL_DEADLINE_SECONDS = 20;
+const REDIAL_MS = 250;
+const MAX_UNANSWERED_BYTES = 128 << 20;
+/** About what a call holds in memory besides its params. */
+const CALL_OVERHEAD_BYTES = 1024;
+
+interface Peer {
+  address: string;
+  link?: Link<CallBatch>;
+  /** Set while the link is open. */
+  outgoing?: TurnBatch<ForwardedCall>;
+}
+
+interface Pending {
+  call: ForwardedCall;
+  key: string;
+  done(answer: Answer): void;
+  startedAt: number;
+  peer: Peer | undefined;
+  pin: Pin | undefined;
+}
+
+/** Holds one session's conversation on a node that no longer owns it, until its calls there are answered. */
+interface Pin {
+  name: string;
+  peer: Peer;
+  calls: number;
+}
+
+export type CallOrigin = Pick<ForwardedCall, "app" | "userId"> & Partial<ForwardedCall>;
+
+/** What a call is routed by: its conversation, or else its caller. */
+export function routeKey({ userId }: CallOrigin, request: { conversationId?: string; to?: string }): string {
+  return request.conversationId || (request.to ? privateId(userId, request.to) : userId);
+}
+
+export const failed = (tag: number, refusal: Refusal): Answer => ({ tag, result: NO_BYTES, error: refusal.failure });
+
+/**
+ * Takes calls to the logic node that owns their conversation. One session's calls to one conversation start in the
+ * order made. When a node dies, its unanswered calls go to the next owner, ahead of newer ones.
+ */
+export class Router {
+  private readonly peers = new Map<string, Peer>();
+  private open: Peer[] = [];
+  /** In the order made. */
+  private readonly pending = new Map<number, Pending>();
+  private readonly pins = new Map<string, Pin>();
+  private unansweredBytes = 0;
+  private lastTag = 0;
+  private seconds = 0;
+  private clock?: NodeJS.Timeout;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly dial: Dial<CallBatch, AnswerBatch>,
+    private readonly log: Log,
+  ) {}
+
+  get isConnected(): boolean {
+    return this.open.length > 0;
+  }
+
+  get unanswered(): number {
+    return this.pending.size;
+  }
+
+  start(): void {
+    this.cluster.on("change", this.followCluster);
+    this.followCluster();
+    this.clock = setInterval(() => this.expire(), 1000);
+  }
+
+  stop(): void {
+    clearInterval(this.clock);
+    this.clock = undefined;
+    this.cluster.off("change", this.followCluster);
+    for (const peer of this.peers.values()) peer.link?.close();
+    this.peers.clear();
+  }
+
+  /** Calls `done` exactly once. The router keeps `call`, and sets its tag. */
+  forward(call: ForwardedCall, key: string, done: (answer: Answer) => void): void {
+    if (this.unansweredBytes > MAX_UNANSWERED_BYTES) return done(failed(0, new Refusal("OVERLOADED")));
+    this.unansweredBytes += call.params.length + CALL_OVERHEAD_BYTES;
+    const pending: Pending = { call, key, done, startedAt: this.seconds, peer: undefined, pin: undefined };
+    this.pending.set((call.tag = ++this.lastTag), pending);
+    this.place(pending);
+  }
+
+  /** Makes a call with a decoded request, and resolves with its encoded result. */
+  async ask(origin: CallOrigin, key: MethodKey, request: object): Promise<Uint8Array> {
+    const call = ForwardedCall.create({ ...origin, method: key, params: encode(methodOf(key).request, request) });
+    const { error, result } = await new Promise<Answer>((done) => this.forward(call, routeKey(origin, request), done));
+    if (error) throw Refusal.from(error);
+    return result;
+  }
+
+  async call<K extends MethodKey>(key: K, request: RequestOf<K>, origin: CallOrigin = { app: "", userId: "" }) {
+    return decode(methodOf(key).result, await this.ask(origin, key, request)) as ResultOf<K>;
+  }
+
+  private place(pending: Pending): void {
+    const pin = this.pins.size > 0 ? this.pins.get(pinName(pending)) : undefined;
+    if (pin) pin.calls++;
+    pending.pin = pin;
+    pending.peer = pin?.peer ?? ownerOf(pending.key, this.open);
+    pending.peer?.outgoing?.add(pending.call, pending.call.params.length);
+  }
+
+  private finish(pending: Pending, answer: Answer): void {
+    const { call, pin } = pending;
+    this.pending.delete(call.tag);
+    this.unansweredBytes -= call.params.length + CALL_OVERHEAD_BYTES;
+    if (pin && --pin.calls === 0) this.pins.delete(pin.name);
+    pending.done(answer);
+  }
+
+  private expire(): void {
+    this.seconds++;
+    for (const pending of this.pending.values()) {
+      if (this.seconds - pending.startedAt <= CALL_DEADLINE_SECONDS) break;
+      this.finish(pending, failed(pending.call.tag, new Refusal("UNAVAILABLE")));
+    }
+  }
+
+  /** Runs whenever a link opens or is lost, so that the usual call pays nothing for pins. */
+  private reroute(): void {
+    this.open = [...this.peers.values()].filter((peer) => peer.outgoing);
+    this.pins.clear();
+    for (const pending of this.pending.values()) {
+      const { peer } = pending;
+      pending.pin = undefined;
+      if (!peer?.outgoing) {
+        this.place(pending);
+      } else if (pending.call.session && peer !== ownerOf(pending.key, this.open)) {
+        const name = pinName(pending);
+        pending.pin = this.pins.get(name) ?? { name, peer, calls: 0 };
+        pending.pin.calls++;
+        this.pins.set(name, pending.pin);
+      }
+    }
+  }
+
+  private readonly followCluster = (): void => {
+    const addresses = new Set(this.cluster.nodes("logic").map((node) => node.address));
+    for (const peer of this.peers.values()) if (!addresses.has(peer.address)) this.drop(peer);
+    for (const address of addresses) if (!this.peers.has(address)) this.connect(address);
+  };
+
+  private drop(peer: Peer): void {
+    this.peers.delete(peer.address);
+    peer.link?.close();
+    if (!peer.outgoing) return;
+    peer.outgoing = undefined;
+    this.reroute();
+  }
+
+  private connect(address: string): void {
+    const peer: Peer = { address };
+    this.peers.set(address, peer);
+    peer.link = this.dial(address, {
+      opened: () => {
+        peer.outgoing = new TurnBatch((calls) => peer.outgoing && peer.link?.send({ calls }));
+        this.reroute();
+      },
+      received: ({ answers }) => {
+        for (const answer of answers) {
+          const pending = this.pending.get(answer.tag);
+          if (pending) this.finish(pending, answer);
+        }
+      },
+      broke: ({ message: cause }) => {
+        if (peer.outgoing || cause.includes("SECRET")) this.log.warn({ address, cause }, "no link to a logic node");
+        this.drop(peer);
+        setTimeout(() => this.clock && this.followCluster(), REDIAL_MS).unref();
+      },
+    });
+  }
+}
+
+const pinName = ({ call, key }: Pending) => `${call.session} ${key}`;

@@ -1,0 +1,5 @@
+/** The topic that every session of an app has. A lobby's topic is its conversation id. */
+export const EVERYONE = "*";
+
+/** A lobby goes back to direct push once it has been calm for this long. */
+export const LOBBY_CALM_MS = 5000;

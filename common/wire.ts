@@ -1,0 +1,138 @@
+// Protobuf encoding on the hot path. The generated code accepts any writer and reader; these two keep to Node's pooled
+// buffers and avoid BigInt, which makes a message's round trip about three times faster than with the default pair.
+import { isUtf8 } from "node:buffer";
+import { BinaryReader, type BinaryWriter } from "@bufbuild/protobuf/wire";
+
+/** What ts-proto generates for each message. */
+export interface Codec<T> {
+  encode(message: T, writer?: BinaryWriter): BinaryWriter;
+  decode(input: BinaryReader | Uint8Array): T;
+}
+
+export const NO_BYTES = Buffer.alloc(0);
+
+/** Below this length, a loop beats a call into native code. */
+const SHORT_STRING = 40;
+const MAX_VARINT_BYTES = 10;
+
+const varintSize = (value: number) =>
+  value < 0x80 ? 1 : value < 0x4000 ? 2 : value < 0x200000 ? 3 : value < 0x10000000 ? 4 : 5;
+
+/** Has only the methods that the field types in proto/ need. */
+class Writer {
+  private buffer = Buffer.allocUnsafeSlow(1 << 16);
+  private position = 0;
+  private readonly forks: number[] = [];
+
+  private reserve(bytes: number): void {
+    if (this.position + bytes <= this.buffer.length) return;
+    const larger = Buffer.allocUnsafeSlow(2 * (this.position + bytes));
+    this.buffer.copy(larger, 0, 0, this.position);
+    this.buffer = larger;
+  }
+
+  uint32(value: number): this {
+    this.reserve(MAX_VARINT_BYTES);
+    for (; value > 0x7f; value = Math.floor(value / 0x80)) this.buffer[this.position++] = (value & 0x7f) | 0x80;
+    this.buffer[this.position++] = value;
+    return this;
+  }
+
+  uint64(value: number): this {
+    return this.uint32(value);
+  }
+
+  bool(value: boolean): this {
+    return this.uint32(value ? 1 : 0);
+  }
+
+  bytes(value: Uint8Array): this {
+    this.uint32(value.length).reserve(value.length);
+    this.buffer.set(value, this.position);
+    this.position += value.length;
+    return this;
+  }
+
+  string(value: string): this {
+    const { length } = value;
+    this.reserve(3 * length + MAX_VARINT_BYTES);
+    if (length < SHORT_STRING) {
+      const { buffer, position } = this;
+      let i = 0;
+      for (let code; i < length && (code = value.charCodeAt(i)) < 0x80; i++) buffer[position + 1 + i] = code;
+      if (i === length) {
+        buffer[position] = length;
+        this.position += 1 + length;
+        return this;
+      }
+    }
+    const bytes = Buffer.byteLength(value);
+    this.uint32(bytes);
+    this.position += this.buffer.write(value, this.position, bytes);
+    return this;
+  }
+
+  fork(): this {
+    this.uint32(0).forks.push(this.position);
+    return this;
+  }
+
+  join(): this {
+    const start = this.forks.pop()!;
+    const length = this.position - start;
+    const extra = varintSize(length) - 1;
+    this.reserve(extra + MAX_VARINT_BYTES);
+    if (extra) this.buffer.copyWithin(start + extra, start, this.position);
+    this.position = start - 1;
+    this.uint32(length).position += length;
+    return this;
+  }
+
+  write<T>(codec: Codec<T>, message: T): Buffer {
+    this.position = this.forks.length = 0;
+    codec.encode(message, this as unknown as BinaryWriter);
+    const encoded = Buffer.allocUnsafe(this.position);
+    this.buffer.copy(encoded, 0, 0, this.position);
+    return encoded;
+  }
+}
+
+class Reader extends BinaryReader {
+  constructor(private readonly source: Buffer) {
+    super(source);
+  }
+
+  override string(): string {
+    const start = this.advance(this.uint32());
+    const text = this.source.toString(undefined, start, this.pos);
+    if (text.includes("\uFFFD") && !isUtf8(this.source.subarray(start, this.pos))) throw new Error("invalid UTF-8");
+    return text;
+  }
+
+  /** The generated code takes whatever has `toString`, and refuses what is past 2^53. */
+  override uint64(): bigint {
+    let value = 0;
+    for (let scale = 1, byte = 0x80; byte & 0x80; scale *= 0x80) {
+      if (scale > 2 ** 63) throw new Error("invalid varint");
+      byte = this.source[this.advance(1)]!;
+      value += (byte & 0x7f) * scale;
+    }
+    return value as unknown as bigint;
+  }
+
+  private advance(bytes: number): number {
+    const start = this.pos;
+    if ((this.pos += bytes) > this.len) throw new Error("premature end");
+    return start;
+  }
+}
+
+const writer = new Writer();
+
+export const asBuffer = (bytes: Uint8Array): Buffer =>
+  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const encode = <T>(codec: Codec<T>, message: T): Buffer => writer.write(codec, message);
+
+/** The result's `bytes` fields are views of `bytes`, not copies. */
+export const decode = <T>(codec: Codec<T>, bytes: Uint8Array): T => codec.decode(new Reader(asBuffer(bytes)));
