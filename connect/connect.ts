@@ -1,0 +1,120 @@
+import { randomBytes } from "node:crypto";
+import { Counter, Gauge, type Registry } from "prom-client";
+import type { Tier } from "../common/admin-port.js";
+import type { Cluster } from "../common/cluster/cluster.js";
+import type { Accept, Dial } from "../common/cluster/links.js";
+import { Router } from "../common/cluster/router.js";
+import type { Log } from "../common/log.js";
+import type { Presence } from "../common/presence/presence.js";
+import { listening } from "../common/settings.js";
+import { drained, repeat, type Stoppable } from "../common/waiting.js";
+import type { AnswerBatch, CallBatch, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { Empty } from "../proto/gen/tidings/v1/basics.js";
+import { Announcer } from "./announcer.js";
+import { Buckets } from "./buckets.js";
+import { Calls } from "./calls.js";
+import { LobbyReports } from "./lobby-reports.js";
+import { Logins } from "./logins.js";
+import { Resyncs } from "./resyncs.js";
+import { Session, SessionHost } from "./session.js";
+import type { ConnectSettings } from "./settings.js";
+import type { SocketHandlers } from "./sockets/socket.js";
+import { loadUws } from "./sockets/uws.js";
+import { listenWithWs } from "./sockets/ws.js";
+import { Subscriptions } from "./subscriptions.js";
+import { Writes } from "./writes.js";
+
+const CHORE_PAUSE_MS = 500;
+
+export interface ConnectParts {
+  settings: ConnectSettings;
+  cluster: Cluster;
+  presence: Presence;
+  dialLogic: Dial<CallBatch, AnswerBatch>;
+  metrics: Registry;
+  log: Log;
+}
+
+/** The tier that holds the sockets. */
+export function createConnect({ settings, cluster, presence, dialLogic, metrics, log }: ConnectParts) {
+  const router = new Router(cluster, dialLogic, log);
+  const buckets = new Buckets();
+  const announcer = new Announcer(presence, cluster, buckets);
+  const reports = new LobbyReports(presence, cluster, buckets);
+  const subscriptions = new Subscriptions(router, buckets, (topic) => reports.touch(topic));
+  const resyncs = new Resyncs(buckets, subscriptions);
+  const writes = new Writes(buckets, subscriptions, resyncs, reports);
+  const logins = new Logins(settings, router, buckets, announcer);
+  const calls = new Calls(settings, router, logins, subscriptions, log);
+
+  const registers = [metrics];
+  const closes = new Counter({
+    name: "tidings_connect_closes_total",
+    help: "Connections ended, by reason.",
+    labelNames: ["reason"],
+    registers,
+  });
+  new Gauge({
+    name: "tidings_connect_sessions",
+    help: "Signed-in connections.",
+    registers,
+    collect() {
+      this.set(buckets.sessionCount);
+    },
+  });
+
+  const host = new SessionHost(settings.maxUnsentBytes, (session, reason) => {
+    closes.inc({ reason: reason ?? "GONE" });
+    subscriptions.closed(session);
+    logins.closed(session);
+  });
+  const idPrefix = randomBytes(6).toString("base64url");
+  let sessionsOpened = 0;
+  const handlers: SocketHandlers<Session> = {
+    opened(socket, speaksBinary) {
+      const session = new Session(idPrefix + (sessionsOpened++).toString(36), speaksBinary, socket, host);
+      logins.opened(session);
+      return session;
+    },
+    received: (session, frame, isBinary) => calls.receive(session, frame, isBinary),
+    closed: (session) => session.ended(),
+  };
+
+  const acceptWrites: Accept<WriteBatch, Empty> = (confirm) => (batch) => {
+    for (const write of batch.writes) writes.apply(write);
+    confirm({});
+  };
+
+  let stopListening: (() => void) | undefined;
+  const chores: Stoppable[] = [];
+  const tier: Tier = {
+    async start() {
+      router.start();
+      await cluster.join();
+      // The one recovery from every doubt: announce everything again, and only then tell the sessions.
+      cluster.on("reborn", () => {
+        reports.touchAll();
+        void announcer.announceAll().then(() => resyncs.resyncAll());
+      });
+      await announcer.announceAll();
+      const { name, listen } = (settings.socketLibrary === "auto" && loadUws()) || { name: "ws", listen: listenWithWs };
+      stopListening = await listening("wsPort", settings.wsPort, listen(settings, handlers));
+      log.info({ port: settings.wsPort, library: name }, "serving WebSocket");
+      chores.push(
+        repeat("close overdue sessions", CHORE_PAUSE_MS, log, () => logins.closeOverdue()),
+        repeat("report on lobbies", CHORE_PAUSE_MS, log, () => reports.report()),
+      );
+    },
+
+    async stop() {
+      stopListening?.();
+      calls.isDraining = true;
+      await drained(() => router.unanswered);
+      logins.closeAll();
+      await Promise.all(chores.map((chore) => chore.stop()));
+      router.stop();
+      await cluster.leave();
+    },
+  };
+  return { ...tier, acceptWrites };
+}
