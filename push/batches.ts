@@ -1,0 +1,60 @@
+import type { Counter } from "prom-client";
+import type { Bus, Queue, Received } from "../common/bus/bus.js";
+import { DEAD_LETTERS, isEvent, referencesOf, RESYNC_EVERYONE } from "../common/bus/lanes.js";
+import type { Log } from "../common/log.js";
+import type { DeliveryBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { AskLogic } from "./ask-logic.js";
+import type { ConnectLink } from "./connect-links.js";
+import type { Deliverer } from "./deliver.js";
+import type { Gears } from "./gears.js";
+import type { Members } from "./members.js";
+import type { PresenceFeed } from "./online/presence-feed.js";
+import { plan } from "./plan.js";
+
+/** An older frame may show what has been recalled since. */
+const STALE_MS = 3000;
+
+export interface BatchParts {
+  bus: Bus;
+  ask: AskLogic;
+  feed: PresenceFeed;
+  members: Members;
+  gears: Gears;
+  deliverer: Deliverer;
+  deadLetters: Counter;
+  log: Log;
+}
+
+/** Makes the handler of one queue. Its batches are sent one after another, and confirmed side by side. */
+export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
+  const { bus, ask, feed, members, gears, deliverer, deadLetters, log } = parts;
+  let previous: Promise<unknown> = Promise.resolve();
+
+  async function freshened(batch: DeliveryBatch, isRedelivered: boolean): Promise<DeliveryBatch> {
+    if (!isRedelivered && Date.now() - batch.madeAt < STALE_MS) return batch;
+    const references = { ...batch, deliveries: referencesOf(batch.deliveries) };
+    return references.deliveries.some(isEvent) ? ask("internal/refill", references) : references;
+  }
+
+  async function send(received: Received<DeliveryBatch>, fence: Promise<boolean>): Promise<Set<ConnectLink>> {
+    let batch: DeliveryBatch | undefined;
+    try {
+      batch = received.read();
+      const planned = await plan(await freshened(batch, received.isRedelivered), members, gears);
+      return await deliverer.deliver(planned, await fence);
+    } catch (error) {
+      log.error({ err: error, queue: queue.name }, "a batch goes to the dead letters");
+      deadLetters.inc();
+      const references = batch && { ...batch, deliveries: referencesOf(batch.deliveries) };
+      await bus.publish(DEAD_LETTERS, { queue: queue.name, cause: String(error), batch: references });
+      return deliverer.deliver(await plan(RESYNC_EVERYONE, members, gears), false);
+    }
+  }
+
+  return async (received: Received<DeliveryBatch>): Promise<void> => {
+    const fence = feed.fence();
+    const sent = previous.then(() => send(received, fence));
+    previous = sent.catch(() => undefined);
+    await Promise.all([...(await sent)].map((link) => link.confirmation()));
+  };
+}

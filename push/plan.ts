@@ -1,0 +1,92 @@
+import { isEvent } from "../common/bus/lanes.js";
+import { bareFrame } from "../common/frames.js";
+import { qualify, type Qualified } from "../common/ids.js";
+import type { Delivery, DeliveryBatch, Write } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { Gears } from "./gears.js";
+import { audienceOf, type Members, type Roster } from "./members.js";
+import { runsOf, type Run } from "./runs.js";
+
+/** A write whose users have yet to be found. With no users, it is for every connect node. */
+export interface Planned {
+  write: Write;
+  run: Run;
+}
+
+const isForMembers = ({ userIds, topic, conversationId }: Delivery) =>
+  userIds.length === 0 && !topic && conversationId !== "";
+
+const writeOf = (
+  { effect, exceptSession }: Delivery,
+  users: readonly Qualified[],
+  frame: Uint8Array | undefined,
+): Write => ({
+  users: users as Qualified[],
+  topic: "",
+  frame,
+  effect,
+  exceptSession,
+  lobbySignal: undefined,
+  rate: 0,
+});
+
+function frameOfRun(run: Run): Uint8Array | undefined {
+  const [{ bare, conversationId, seq, frame }] = run;
+  if (run.length > 1) return Buffer.concat(run.map((delivery) => delivery.frame!));
+  return bare ? bareFrame(conversationId, seq) : frame;
+}
+
+function writesToMembers(run: Run, roster: Roster): Write[] {
+  const [first] = run;
+  const { users, veiled } = audienceOf(roster, first);
+  const sender = qualify(first.app, first.senderId);
+  const writes = [
+    writeOf(first, first.signal && first.senderId ? users.filter((user) => user !== sender) : users, frameOfRun(run)),
+  ];
+  if (veiled.length > 0 && !first.signal)
+    writes.push(writeOf(first, veiled, bareFrame(first.conversationId, first.seq)));
+  return writes.filter((write) => write.users.length > 0);
+}
+
+function writeToTopic(run: Run, gears: Gears, madeAt: number): Write {
+  const [first] = run;
+  const { conversationId } = first;
+  const write = { ...writeOf(first, [], undefined), topic: qualify(first.app, first.topic) };
+  if (!first.seq) return { ...write, frame: first.frame };
+
+  const events = isEvent(first) ? run.length : 0;
+  const { rate, isPulling } = gears.measure(write.topic, events, madeAt);
+  // An event with an effect ends the lobby for its readers, who could not pull it afterwards.
+  if (!isPulling || first.effect) return { ...write, rate: isPulling ? 0 : rate, frame: frameOfRun(run) };
+  return events
+    ? { ...write, rate, lobbySignal: { conversationId, maxSeq: run.at(-1)!.seq, approxNewCount: events } }
+    : write;
+}
+
+/** Works out what a batch writes, and to whom. */
+export async function plan({ deliveries, madeAt }: DeliveryBatch, members: Members, gears: Gears): Promise<Planned[]> {
+  const runs = runsOf(deliveries);
+  const loading = new Map<Qualified, Delivery>();
+  for (const [first] of runs) {
+    if (!isForMembers(first)) continue;
+    const key = qualify(first.app, first.conversationId);
+    if (first.membersSeq >= (loading.get(key)?.membersSeq ?? 0)) loading.set(key, first);
+  }
+  const rosters = new Map(
+    await Promise.all([...loading].map(async ([key, latest]) => [key, await members.rosterFor(latest)] as const)),
+  );
+
+  const planned: Planned[] = [];
+  for (const run of runs) {
+    const [first] = run;
+    if (isForMembers(first)) {
+      const roster = rosters.get(qualify(first.app, first.conversationId))!;
+      for (const write of writesToMembers(run, roster)) planned.push({ write, run });
+    } else if (first.topic) {
+      planned.push({ write: writeToTopic(run, gears, madeAt), run });
+    } else {
+      const users = first.userIds.map((userId) => qualify(first.app, userId));
+      planned.push({ write: writeOf(first, users, frameOfRun(run)), run });
+    }
+  }
+  return planned;
+}

@@ -1,0 +1,108 @@
+import { Counter, Gauge, type Registry } from "prom-client";
+import type { Tier } from "../common/admin-port.js";
+import type { Bus } from "../common/bus/bus.js";
+import { DEAD_LETTERS, deliveryQueues } from "../common/bus/lanes.js";
+import type { Cluster } from "../common/cluster/cluster.js";
+import type { Dial } from "../common/cluster/links.js";
+import { Router } from "../common/cluster/router.js";
+import type { Log } from "../common/log.js";
+import type { Presence } from "../common/presence/presence.js";
+import { waitFor, type Stoppable } from "../common/waiting.js";
+import type { AnswerBatch, CallBatch, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { Empty } from "../proto/gen/tidings/v1/basics.js";
+import { askPatiently } from "./ask-logic.js";
+import { batchHandler } from "./batches.js";
+import { ConnectLinks } from "./connect-links.js";
+import { Deliverer } from "./deliver.js";
+import { Gears } from "./gears.js";
+import { Members } from "./members.js";
+import { LruOnlineCache } from "./online/lru-online-cache.js";
+import { PresenceFeed } from "./online/presence-feed.js";
+import { sharePartitions } from "./partitions.js";
+import type { PushSettings } from "./settings.js";
+
+/** The unconfirmed batches that one queue may have. It bounds memory, and how far a slow connect node falls behind. */
+const BATCHES_PER_QUEUE = 64;
+
+export interface PushParts {
+  settings: PushSettings;
+  cluster: Cluster;
+  presence: Presence;
+  bus: Bus;
+  dialLogic: Dial<CallBatch, AnswerBatch>;
+  dialConnect: Dial<WriteBatch, Empty>;
+  metrics: Registry;
+  log: Log;
+}
+
+function measureLobbies(gears: Gears, metrics: Registry): void {
+  new Gauge({
+    name: "tidings_push_lobby_rate",
+    help: "Events a second in each active lobby, with its gear.",
+    labelNames: ["lobby", "gear"],
+    registers: [metrics],
+    collect() {
+      this.reset();
+      for (const [lobby, { rate, isPulling }] of gears.active(Date.now()))
+        this.set({ lobby, gear: isPulling ? "pull" : "push" }, rate);
+    },
+  });
+}
+
+/** The tier that turns deliveries into writes. */
+export function createPush({
+  settings,
+  cluster,
+  presence,
+  bus,
+  dialLogic,
+  dialConnect,
+  metrics,
+  log,
+}: PushParts): Tier {
+  const router = new Router(cluster, dialLogic, log);
+  const ask = askPatiently(router);
+  const cache = new LruOnlineCache(presence, cluster, settings);
+  const feed = new PresenceFeed(presence, cluster, cache);
+  const links = new ConnectLinks(cluster, dialConnect, log);
+  const gears = new Gears(settings);
+  measureLobbies(gears, metrics);
+  const parts = {
+    bus,
+    ask,
+    feed,
+    gears,
+    log,
+    members: new Members(ask, settings.memberCacheSize),
+    deliverer: new Deliverer(cache, links),
+    deadLetters: new Counter({
+      name: "tidings_push_dead_letters_total",
+      help: "Batches that could not be handled.",
+      registers: [metrics],
+    }),
+  };
+  let partitions: Stoppable | undefined;
+
+  return {
+    async start() {
+      router.start();
+      links.start();
+      await cluster.watch();
+      const topology = await waitFor("a logic node", log, () => router.call("internal/getTopology", {}));
+      const queues = Object.values(deliveryQueues(topology.partitions)).flat();
+      await bus.declare([...queues, DEAD_LETTERS]);
+      await feed.start();
+      await cluster.join();
+      partitions = sharePartitions(cluster, queues, (queue) =>
+        bus.consume(queue, BATCHES_PER_QUEUE, batchHandler(queue, parts)),
+      );
+    },
+
+    async stop() {
+      await partitions?.stop();
+      await cluster.leave();
+      links.stop();
+      router.stop();
+    },
+  };
+}
