@@ -1,0 +1,65 @@
+import { z } from "zod";
+import { unqualify, type Qualified } from "../../common/ids.js";
+import { UserExport } from "../../proto/gen/tidings/v1/sync.js";
+import { fromCursor, toCursor } from "../calls/cursors.js";
+import { readRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { eventOf } from "../log/event-rows.js";
+import { readProfiles } from "../people/profiles.js";
+import { itemOf } from "../sync/lists.js";
+import { conversationsTouchedBy } from "./traces.js";
+
+/** Few enough that a part of the largest messages stays a few megabytes. */
+const ITEMS_PER_PART = 200;
+
+/** The lists come first, up to a version. Then the events, up to a `seq` in a conversation. */
+const placeShape = z.union([
+  z.object({ version: z.number() }),
+  z.object({ conversation: z.number(), seq: z.number() }),
+]);
+
+async function listsPart({ database }: Context, user: Qualified, version: number): Promise<UserExport> {
+  const rows = await database.reads
+    .selectFrom("list_items")
+    .select(["seq", "payload"])
+    .where("user", "=", user)
+    .where("removed", "=", 0)
+    .where("seq", ">", version)
+    .orderBy("seq")
+    .limit(ITEMS_PER_PART)
+    .execute();
+  const [profile] = version === 0 ? await readProfiles(database.reads, [user]) : [];
+  const next = rows.length === ITEMS_PER_PART ? { version: rows.at(-1)!.seq } : { conversation: 0, seq: 0 };
+  return { profile, listItems: rows.map(itemOf), events: [], nextCursor: toCursor(next) };
+}
+
+async function eventsPart(
+  { database }: Context,
+  user: Qualified,
+  from: { conversation: number; seq: number },
+): Promise<UserExport> {
+  const part = UserExport.create();
+  for (const { conversation } of await conversationsTouchedBy(database.reads, user)) {
+    if (conversation < from.conversation) continue;
+    const rows = await database.reads
+      .selectFrom("events")
+      .select("payload")
+      .where("conversation", "=", conversation)
+      .where("sender", "=", unqualify(user))
+      .where("seq", ">", conversation === from.conversation ? from.seq : 0)
+      .orderBy("seq")
+      .limit(ITEMS_PER_PART - part.events.length)
+      .execute();
+    if (part.events.push(...rows.map(eventOf)) === ITEMS_PER_PART)
+      return { ...part, nextCursor: toCursor({ conversation, seq: part.events.at(-1)!.seq }) };
+  }
+  return part;
+}
+
+export const exportRows = (context: Context): Row[] => [
+  readRow(["admin/exportUser"], ({ userId, cursor }, caller) => {
+    const user = caller.userNamed("userId", userId);
+    const place = fromCursor(cursor, placeShape) ?? { version: 0 };
+    return "version" in place ? listsPart(context, user, place.version) : eventsPart(context, user, place);
+  }),
+];

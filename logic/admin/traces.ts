@@ -1,0 +1,19 @@
+import { appOf, type Qualified } from "../../common/ids.js";
+import { conversationsOfKind } from "../conversations/list.js";
+import type { Db } from "../database/database.js";
+
+/** Everywhere a user may have left something, in the order of the keys. Writing in a lobby leaves no member's row. */
+export async function conversationsTouchedBy(
+  db: Db,
+  user: Qualified,
+): Promise<{ conversation: number; id: Qualified }[]> {
+  const joined = await db
+    .selectFrom("members")
+    .innerJoin("conversations", "conversations.conversation", "members.conversation")
+    .select(["members.conversation", "id"])
+    .where("user", "=", user)
+    .where("kind", "!=", "lobby")
+    .execute();
+  const lobbies = await conversationsOfKind(db, appOf(user), "lobby").select(["conversation", "id"]).execute();
+  return [...joined, ...lobbies].sort((a, b) => a.conversation - b.conversation);
+}

@@ -1,0 +1,18 @@
+import type { z } from "zod";
+import { Refusal } from "../../common/errors.js";
+
+/** Opaque to clients, but not secret or trusted: a cursor only says where to go on in what the caller may read anyway. */
+export const toCursor = (place: unknown) => Buffer.from(JSON.stringify(place)).toString("base64url");
+
+export function fromCursor<T>(cursor: string, shape: z.ZodType<T>, field = "cursor"): T | undefined {
+  if (!cursor) return undefined;
+  try {
+    return shape.parse(JSON.parse(Buffer.from(cursor, "base64url").toString()));
+  } catch {
+    throw new Refusal("INVALID_FIELD", `${field} is not one that this method gave. Start again without it.`);
+  }
+}
+
+/** Makes a page from a query that asked for one row more than `shown` has. */
+export const nextCursor = <Item>(rows: unknown[], shown: Item[], placeOf: (last: Item) => unknown) =>
+  rows.length > shown.length ? toCursor(placeOf(shown.at(-1)!)) : "";

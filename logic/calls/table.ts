@@ -1,0 +1,108 @@
+import { Counter, type Registry } from "prom-client";
+import type { Accept } from "../../common/cluster/links.js";
+import { Refusal, toFailure } from "../../common/errors.js";
+import type { Log } from "../../common/log.js";
+import { methodOf, unknownMethod, type Method } from "../../common/methods.js";
+import { TurnBatch } from "../../common/turn-batch.js";
+import { encode, NO_BYTES } from "../../common/wire.js";
+import {
+  Effect,
+  type Answer,
+  type AnswerBatch,
+  type CallBatch,
+  type ForwardedCall,
+} from "../../proto/gen/tidings/internal/v1/tiers.js";
+import type { Apps } from "../apps/apps.js";
+import { Caller } from "./caller.js";
+import type { Row } from "./rows.js";
+
+interface Entry {
+  method: Method;
+  row: Row;
+  calls: number;
+}
+
+/** The one table through which every door's calls come in. It knows no feature. */
+export class MethodTable {
+  /** Set once the database can be used. */
+  isOpen = false;
+  /** Calls that have started and not been answered. */
+  running = 0;
+  private reading = 0;
+  private readonly entries = new Map<string, Entry>();
+  private readonly refusals: Counter;
+
+  constructor(
+    private readonly apps: Apps,
+    private readonly maxPendingReads: number,
+    metrics: Registry,
+    private readonly log: Log,
+  ) {
+    const { entries } = this;
+    const registers = [metrics];
+    this.refusals = new Counter({
+      name: "tidings_logic_refusals_total",
+      help: "Refused calls, by reason.",
+      labelNames: ["reason"],
+      registers,
+    });
+    new Counter({
+      name: "tidings_logic_calls_total",
+      help: "Calls, by method.",
+      labelNames: ["method"],
+      registers,
+      // Counted in plain numbers, since a labelled counter costs more than a send.
+      collect() {
+        this.reset();
+        for (const [method, { calls }] of entries) if (calls > 0) this.inc({ method }, calls);
+      },
+    });
+  }
+
+  add(rows: Row[]): void {
+    for (const row of rows)
+      for (const key of row.methods) this.entries.set(key, { method: methodOf(key), row, calls: 0 });
+  }
+
+  readonly accept: Accept<CallBatch, AnswerBatch> = (send) => {
+    const outgoing = new TurnBatch<Answer>((answers) => send({ answers }));
+    const answer = (each: Answer) => outgoing.add(each, each.result.length);
+    return ({ calls }) => {
+      for (const call of calls) void this.run(call, answer);
+    };
+  };
+
+  private async run(call: ForwardedCall, answer: (answer: Answer) => void): Promise<void> {
+    const { tag } = call;
+    const entry = this.entries.get(call.method);
+    const isRead = entry?.row.access === "read";
+    this.running++;
+    if (isRead) this.reading++;
+    try {
+      if (!this.isOpen) throw new Refusal("UNAVAILABLE");
+      if (!entry) throw unknownMethod(call.method);
+      if (isRead && this.reading > this.maxPendingReads) throw new Refusal("OVERLOADED");
+      const { method, row } = entry;
+      entry.calls++;
+      const request = method.requestFromBytes(call.params);
+      if (row.access === "internal")
+        return answer({ tag, result: encode(method.result, await row.handle(request, call)) });
+      const caller = this.callerOf(call, method);
+      const result = encode(method.result, await row.handle(request, caller));
+      answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
+    } catch (error) {
+      const failure = toFailure(error, this.log);
+      this.refusals.inc({ reason: failure.reason });
+      answer({ tag, result: NO_BYTES, error: failure });
+    } finally {
+      this.running--;
+      if (isRead) this.reading--;
+    }
+  }
+
+  private callerOf(call: ForwardedCall, { service }: Method): Caller {
+    const app = this.apps.named(call.app);
+    if (!app || (service === "admin") !== (call.userId === "")) throw new Refusal("TOKEN_INVALID");
+    return new Caller(app, call, call.params.length);
+  }
+}

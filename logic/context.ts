@@ -1,0 +1,56 @@
+import type { Server } from "@grpc/grpc-js";
+import type { FastifyInstance } from "fastify";
+import type { Registry } from "prom-client";
+import type { Bus } from "../common/bus/bus.js";
+import type { Cluster } from "../common/cluster/cluster.js";
+import type { Router } from "../common/cluster/router.js";
+import type { Log } from "../common/log.js";
+import type { Presence } from "../common/presence/presence.js";
+import type { Apps } from "./apps/apps.js";
+import type { Caller } from "./calls/caller.js";
+import type { Limits } from "./calls/limits.js";
+import type { Database } from "./database/database.js";
+import type { Installation } from "./database/migrate.js";
+import type { Outbox } from "./deliveries/outbox.js";
+import type { Transact } from "./deliveries/transaction.js";
+import type { History } from "./history/history.js";
+import type { Views } from "./history/views.js";
+import type { Writer } from "./log/writer.js";
+import type { Credentials } from "./sessions/credentials.js";
+import type { LogicSettings } from "./settings.js";
+
+/** What every subject may use. */
+export interface Context {
+  settings: LogicSettings;
+  /** Where clients reach the HTTP port. */
+  httpUrl: string;
+  /** Empty until the tier has started: read it in handlers, not while making them. */
+  installation: Installation;
+  apps: Apps;
+  limits: Limits;
+  credentials: Credentials;
+  database: Database;
+  writer: Writer;
+  transact: Transact;
+  outbox: Outbox;
+  views: Views;
+  history: History;
+  /** Makes a call on whichever node owns its conversation. */
+  router: Router;
+  cluster: Cluster;
+  presence: Presence;
+  bus: Bus;
+  /** The public HTTP port and the gRPC port, for what is not a method. */
+  http: FastifyInstance;
+  grpc: Server;
+  metrics: Registry;
+  log: Log;
+  /** Subjects add what forgets a user's data in their own tables. Erasure runs these first, in order. */
+  erasers: ((backend: Caller, userId: string) => Promise<unknown>)[];
+  /** Whether this node is the one that calls to the conversation come to. */
+  owns(conversationId: string): boolean;
+  /** Runs `chore` again and again for as long as the tier does. Every node runs it. */
+  every(pauseMs: number, what: string, chore: () => Promise<unknown>): void;
+  /** Runs `step` once the database can be used, before the tier is ready. */
+  onStart(step: () => Promise<unknown>): void;
+}

@@ -1,0 +1,135 @@
+import { sql } from "kysely";
+import { z } from "zod";
+import { chunks } from "../../common/collections.js";
+import { qualify, type Kind, type Qualified } from "../../common/ids.js";
+import { encode } from "../../common/wire.js";
+import {
+  Conversation,
+  type ConversationPage,
+  type ListConversationsRequest,
+} from "../../proto/gen/tidings/v1/conversations.js";
+import type { Caller } from "../calls/caller.js";
+import { fromCursor, nextCursor, toCursor } from "../calls/cursors.js";
+import { checkChoice } from "../calls/limits.js";
+import { readRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import type { Db } from "../database/database.js";
+import { loadViews, summarize } from "./summaries.js";
+import { countUnread, MAX_UNREAD } from "./unread.js";
+
+const USUAL_PAGE = 50;
+/** Conversations are described this many at a time, so that a page that fills up early costs no more. */
+const SUMMARIES_AT_ONCE = 100;
+
+const placeShape = z.tuple([z.number(), z.number(), z.number()]);
+
+/** A private chat is listed from its first message on: a block or a friendship alone does not show it. */
+const listedFor = (db: Db, user: Qualified) =>
+  db
+    .selectFrom("members")
+    .innerJoin("conversations", "conversations.conversation", "members.conversation")
+    .where("user", "=", user)
+    .where("to_seq", "=", 0)
+    .where("from_seq", ">", 0)
+    .where("kind", "!=", "lobby")
+    .where("active_at", ">", 0);
+
+const HAS_NEWER_MESSAGE = sql<boolean>`last_message_seq > read_seq and last_message_seq >= joined_seq`;
+
+const bytesOf = (conversation: Conversation) => encode(Conversation, conversation).length;
+
+async function listConversations(
+  context: Context,
+  request: ListConversationsRequest,
+  caller: Caller,
+): Promise<ConversationPage> {
+  const db = context.database.reads;
+  const limit = context.limits.pageSize(request.limit, USUAL_PAGE);
+  let query = listedFor(db, caller.user).select(["pinned", "active_at", "members.conversation"]);
+  if (request.kind)
+    query = query.where("kind", "=", checkChoice<Kind>("kind", request.kind, ["private", "group", "room"]));
+  if (request.unreadOnly) query = query.where(HAS_NEWER_MESSAGE);
+  if (!request.includeHidden) query = query.whereRef("last_message_seq", ">=", "hidden_below_seq");
+  const after = fromCursor(request.cursor, placeShape);
+  if (after) query = query.where(sql<boolean>`(pinned, active_at, members.conversation) < (${sql.join(after)})`);
+  query = query.orderBy("pinned", "desc").orderBy("active_at", "desc").orderBy("members.conversation", "desc");
+  // Whether a newer message is unread shows only when it is counted, so that filter may need any number of rows.
+  const rows = await (request.unreadOnly ? query : query.limit(limit + 1)).execute();
+
+  const items: Conversation[] = [];
+  let [seen, bytes] = [0, 0];
+  const isFull = () => items.length === limit || bytes > context.settings.maxPageBytes;
+  while (seen < rows.length && !isFull()) {
+    const keys = rows
+      .slice(seen, seen + Math.min(SUMMARIES_AT_ONCE, request.unreadOnly ? limit : limit - seen))
+      .map((row) => row.conversation);
+    for (const conversation of await summarize(db, await loadViews(db, caller, keys))) {
+      if (isFull()) break;
+      seen++;
+      if (conversation.state === "member" && (conversation.unread > 0 || !request.unreadOnly))
+        bytes += bytesOf(items[items.push(conversation) - 1]!);
+    }
+  }
+  const last = rows[seen - 1]!;
+  return { items, nextCursor: seen < rows.length ? toCursor([last.pinned, last.active_at, last.conversation]) : "" };
+}
+
+/** The badge: it stops counting at the cap. */
+export async function unreadTotal(db: Db, caller: Caller): Promise<number> {
+  const rows = await listedFor(db, caller.user)
+    .select("members.conversation")
+    .where("muted", "=", 0)
+    .where(HAS_NEWER_MESSAGE)
+    .execute();
+  let total = 0;
+  for (const some of chunks(rows, USUAL_PAGE)) {
+    const counts = await countUnread(
+      db,
+      await loadViews(
+        db,
+        caller,
+        some.map((row) => row.conversation),
+      ),
+    );
+    for (const count of counts.values()) total += count;
+    if (total >= MAX_UNREAD) return MAX_UNREAD;
+  }
+  return total;
+}
+
+/** The rows of one kind of an app's conversations, in the order of their ids. */
+export const conversationsOfKind = (db: Db, app: string, kind: string, afterId = "") =>
+  db
+    .selectFrom("conversations")
+    .where("id", ">", qualify(app, afterId > `${kind}:` ? afterId : `${kind}:`))
+    // `;` follows `:`.
+    .where("id", "<", qualify(app, `${kind};`))
+    .orderBy("id");
+
+export function listRows(context: Context): Row[] {
+  const { views, limits } = context;
+  const db = context.database.reads;
+  return [
+    readRow(["chat/listConversations"], (request, caller) => listConversations(context, request, caller)),
+
+    readRow(["chat/getUnreadTotal"], async (_request, caller) => ({ unread: await unreadTotal(db, caller) })),
+
+    readRow(["chat/getConversation", "admin/getConversation"], async (request, caller) => {
+      const [conversation] = await summarize(db, [await views.open(caller.addressIn(request), caller)]);
+      return conversation!;
+    }),
+
+    readRow(["admin/listAll"], async (request, caller) => {
+      const kind = checkChoice("kind", request.kind, ["group", "room", "lobby"]);
+      const limit = limits.pageSize(request.limit, USUAL_PAGE);
+      const after = fromCursor(request.cursor, z.string());
+      const rows = await conversationsOfKind(db, caller.app.name, kind, after)
+        .select(["conversation", "id"])
+        .limit(limit + 1)
+        .execute();
+      const keys = rows.slice(0, limit).map((row) => row.conversation);
+      const items = limits.fitPage(await summarize(db, await loadViews(db, caller, keys)), bytesOf);
+      return { items, nextCursor: nextCursor(rows, items, (last) => last.conversationId) };
+    }),
+  ];
+}

@@ -1,0 +1,174 @@
+// A member's own marks and choices. They are no events, but go through the writer to share its commits.
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { Refusal } from "../../common/errors.js";
+import { qualify, unqualify, type Address } from "../../common/ids.js";
+import type { Empty } from "../../proto/gen/tidings/v1/basics.js";
+import type { Caller } from "../calls/caller.js";
+import { fromCursor, nextCursor } from "../calls/cursors.js";
+import { readRow, writeRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { upsertAll } from "../database/bulk.js";
+import type { Flag, MarkColumns } from "../database/tables.js";
+import { signalTo } from "../deliveries/audiences.js";
+import type { Transaction } from "../deliveries/transaction.js";
+import { bulkWrite, type Situation } from "../log/change.js";
+import { POLICIES } from "../log/kinds.js";
+import { loadMemberRows, type MemberRow } from "../log/load.js";
+import type { ConversationState } from "../log/state.js";
+import type { Writer } from "../log/writer.js";
+import { requireMember } from "../membership/standing.js";
+import { writeListChanges, type ListChange } from "../sync/lists.js";
+
+type Remark = (marks: MarkColumns) => Partial<MarkColumns>;
+
+function marksOf({
+  read_seq,
+  read_at,
+  delivered_seq,
+  pinned,
+  muted,
+  hidden_below_seq,
+  cleared_seq,
+}: MarkColumns): MarkColumns {
+  return { read_seq, read_at, delivered_seq, pinned, muted, hidden_below_seq, cleared_seq };
+}
+
+const preferencesOf = (marks: MarkColumns) => ({
+  readSeq: marks.read_seq,
+  readAt: marks.read_at,
+  pinned: marks.pinned === 1,
+  muted: marks.muted === 1,
+  hiddenBelowSeq: marks.hidden_below_seq,
+  clearedSeq: marks.cleared_seq,
+});
+
+/** Only a private chat has receipts. In a group they would be a storm, so `readBy` is asked for instead. */
+function sendReceipt(
+  transaction: Transaction,
+  state: ConversationState,
+  userId: string,
+  before: MarkColumns,
+  after: MarkColumns,
+): void {
+  const hasRead = after.read_seq > before.read_seq;
+  const deliveredSeq = after.delivered_seq > before.delivered_seq ? after.delivered_seq : 0;
+  if (state.address.users.length !== 2 || state.details.blockerIds.length > 0 || !(hasRead || deliveredSeq)) return;
+  const receipt = {
+    conversationId: state.address.id,
+    userId,
+    readSeq: hasRead ? after.read_seq : 0,
+    readAt: hasRead ? after.read_at : 0,
+    deliveredSeq,
+  };
+  for (const delivery of signalTo(state, { receipt }, { exceptUserId: userId })) transaction.deliver(delivery);
+}
+
+/** The conversations' rows are locked by now, so nobody else changes these members' rows. */
+const marksWrite = bulkWrite<{ state: ConversationState; userId: string; remark: Remark }>(
+  async (transaction, remarks) => {
+    const rows = await loadMemberRows(
+      transaction.db,
+      remarks.map(({ state, userId }) => [state, userId]),
+    );
+    const outcomes = new Map<MemberRow, { state: ConversationState; userId: string; after: MarkColumns }>();
+    remarks.forEach(({ state, userId, remark }, i) => {
+      const marks = outcomes.get(rows[i]!)?.after ?? marksOf(rows[i]!);
+      outcomes.set(rows[i]!, { state, userId, after: { ...marks, ...remark(marks) } });
+    });
+
+    const changed = [...outcomes].filter(([before, { after }]) => !isDeepStrictEqual(marksOf(before), after));
+    const listChanges: ListChange[] = [];
+    for (const [before, { state, userId, after }] of changed) {
+      const { app, id } = state.address;
+      const preferences = preferencesOf(after);
+      if (!isDeepStrictEqual(preferencesOf(before), preferences))
+        listChanges.push({ app, userId, list: "conversations", id, value: { preferences } });
+      sendReceipt(transaction, state, userId, before, after);
+    }
+    await upsertAll(
+      transaction.db,
+      "members",
+      ["conversation", "user"],
+      changed.map(([{ conversation, user }, { after }]) => ({ conversation, user, ...after })),
+    );
+    await writeListChanges(transaction, listChanges);
+  },
+);
+
+function requireMarks({ kind }: Address): void {
+  if (!POLICIES[kind].tracksAbsence) throw new Refusal("WRONG_KIND", "A lobby has no read marks or preferences.");
+}
+
+/** `remarkFor` sees the conversation, and returns how the caller's marks change, if they can. */
+export function changeMarks(
+  writer: Writer,
+  address: Address,
+  caller: Caller,
+  remarkFor: (situation: Situation) => Remark | undefined,
+): Promise<Empty> {
+  requireMarks(address);
+  return writer.submit(address, {
+    caller,
+    decide(situation) {
+      const { state } = situation;
+      requireMember(state, caller);
+      const remark = remarkFor(situation);
+      return { writes: remark && [marksWrite({ state, userId: caller.userId, remark })], result: {} };
+    },
+  });
+}
+
+const flag = (value: boolean | undefined, otherwise: Flag): Flag => (value === undefined ? otherwise : value ? 1 : 0);
+
+export const markRows = ({ writer, views, history, database, limits }: Context): Row[] => [
+  writeRow(["chat/markRead"], (request, caller) =>
+    changeMarks(writer, caller.addressIn(request), caller, ({ state, now }) => {
+      const seq = Math.min(request.seq, state.head);
+      return seq === 0 ? undefined : (marks) => (seq > marks.read_seq ? { read_seq: seq, read_at: now } : {});
+    }),
+  ),
+
+  writeRow(["chat/setPreferences"], (request, caller) =>
+    changeMarks(writer, caller.addressIn(request), caller, ({ state: { head, lastMessageSeq } }) => {
+      if (head === 0) throw new Refusal("NOT_FOUND", "This chat has no events yet, so it has no preferences.");
+      return (marks) => ({
+        pinned: flag(request.pinned, marks.pinned),
+        muted: flag(request.muted, marks.muted),
+        ...(request.hidden !== undefined && { hidden_below_seq: request.hidden ? lastMessageSeq + 1 : 0 }),
+        ...(request.clear && { cleared_seq: head }),
+      });
+    }),
+  ),
+
+  readRow(["chat/readBy"], async (request, caller) => {
+    const { seq } = request;
+    const address = caller.addressIn(request);
+    requireMarks(address);
+    const limit = limits.pageSize(request.limit);
+    const after = fromCursor(request.cursor, z.string()) ?? "";
+    const view = await views.open(address, caller);
+    requireMember(view.state, caller);
+    const event = await history.event(view, seq);
+    if (!event?.message) throw new Refusal("MESSAGE_NOT_FOUND");
+
+    const readers = database.reads
+      .selectFrom("members")
+      .where("conversation", "=", view.state.key)
+      .where("state", "=", "member")
+      .where("from_seq", "<=", seq)
+      .where("read_seq", ">=", seq)
+      .where("user", "!=", qualify(address.app, event.senderId));
+    const [rows, { count }] = await Promise.all([
+      readers
+        .select(["user", "read_at"])
+        .where("user", ">", qualify(address.app, after))
+        .orderBy("user")
+        .limit(limit + 1)
+        .execute(),
+      readers.select((row) => row.fn.countAll<number>().as("count")).executeTakeFirstOrThrow(),
+    ]);
+    const items = rows.slice(0, limit).map((row) => ({ userId: unqualify(row.user), readAt: row.read_at }));
+    return { items, count, nextCursor: nextCursor(rows, items, (last) => last.userId) };
+  }),
+];

@@ -1,0 +1,87 @@
+import { addressOf } from "../../common/ids.js";
+import type { Conversation } from "../../proto/gen/tidings/v1/conversations.js";
+import type { Caller } from "../calls/caller.js";
+import { selectInChunks } from "../database/bulk.js";
+import type { Db } from "../database/database.js";
+import { viewOf, type View } from "../history/views.js";
+import { EventsBySeq } from "../log/event-rows.js";
+import { POLICIES } from "../log/kinds.js";
+import { loadMemberRows } from "../log/load.js";
+import { ConversationState, NO_DETAILS } from "../log/state.js";
+import { countUnread, findMentions, readSeqOf } from "./unread.js";
+
+/** The caller's views of conversations that they are or were in, in the order of `keys`. */
+export async function loadViews(db: Db, caller: Caller, keys: number[]): Promise<View[]> {
+  const rows = await selectInChunks(keys, (chunk) =>
+    db.selectFrom("conversations").selectAll().where("conversation", "in", chunk),
+  );
+  const byKey = new Map(rows.map((row) => [row.conversation, new ConversationState(addressOf(row.id), row)]));
+  const states = keys.map((key) => byKey.get(key)!);
+  const members = await loadMemberRows(
+    db,
+    states.map((state) => [state, caller.userId]),
+  );
+  return states.map((state, i) => viewOf(state, caller.userId, members[i]));
+}
+
+const peerOf = ({ state: { address }, readerId }: View) =>
+  address.users.length === 2
+    ? address.users.find((userId) => userId !== readerId)!
+    : address.id.startsWith("private::")
+      ? ""
+      : (address.users[0] ?? "");
+
+/** Describes many conversations in a fixed number of queries. */
+export async function summarize(db: Db, views: View[]): Promise<Conversation[]> {
+  const withMessage = views.filter(({ state, minSeq, leftSeq }) => !leftSeq && state.lastMessageSeq >= minSeq);
+  const withPeer = views.filter(({ state, readerId }) => readerId && state.address.users.length === 2);
+  const [unread, mentions, lastMessages, peerRows] = await Promise.all([
+    countUnread(db, views),
+    findMentions(db, views),
+    EventsBySeq.load(
+      db,
+      withMessage.map(({ state }) => [state.key, state.lastMessageSeq]),
+    ),
+    loadMemberRows(
+      db,
+      withPeer.map((view) => [view.state, peerOf(view)]),
+    ),
+  ]);
+  const peers = new Map(withPeer.map((view, i) => [view, peerRows[i]]));
+
+  return views.map((view) => {
+    const { state, row, minSeq, maxSeq, leftSeq } = view;
+    const { key, address } = state;
+    const peer = peers.get(view);
+    // A former member is told nothing of how the conversation has changed since.
+    const details = leftSeq ? NO_DETAILS : state.details;
+    return {
+      conversationId: address.id,
+      kind: address.kind,
+      peerId: view.readerId && peerOf(view),
+      minSeq,
+      maxSeq,
+      joinedSeq: row?.joined_seq ?? 0,
+      readSeq: readSeqOf(view),
+      readAt: row?.read_at ?? 0,
+      unread: unread.get(key) ?? 0,
+      mentioned: Boolean(mentions.get(key)),
+      lastMessage: lastMessages.get(key, state.lastMessageSeq),
+      pinned: row?.pinned === 1,
+      muted: row?.muted === 1,
+      hidden: state.lastMessageSeq < (row?.hidden_below_seq ?? 0),
+      state: leftSeq || details.closed ? "none" : "member",
+      role: row?.role ?? "member",
+      silencedUntil: row?.silenced_until ?? 0,
+      settings: details.settings,
+      ownerId: details.ownerId,
+      managed: details.managed,
+      memberCount: leftSeq || POLICIES[address.kind].audience === "topic" ? 0 : state.memberCount,
+      pinnedSeqs: details.pinnedSeqs.filter((seq) => seq >= minSeq),
+      peerReadSeq: peer?.read_seq ?? 0,
+      peerReadAt: peer?.read_at ?? 0,
+      peerDeliveredSeq: Math.max(peer?.delivered_seq ?? 0, peer?.read_seq ?? 0),
+      activeAt: leftSeq ? 0 : state.activeAt,
+    };
+  });
+}

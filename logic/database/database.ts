@@ -1,0 +1,67 @@
+import { CompiledQuery, type DatabaseConnection, type Driver, type Kysely, type QueryResult } from "kysely";
+import { Refusal } from "../../common/errors.js";
+import type { Tables } from "./tables.js";
+
+export type Db = Kysely<Tables>;
+
+/**
+ * Queries are written once, in SQLite's way for upserts and MySQL's for locks and types. Each adapter's compiler
+ * translates the rest. Ids come back as strings, and compare byte for byte.
+ */
+export interface Database {
+  dialect: "mysql" | "sqlite";
+  /** Commits are durable when they return. A lock is waited for at most a second. */
+  writes: Db;
+  /** Has its own connections, so that reads cannot starve writes. It sees every commit that has returned. */
+  reads: Db;
+  /** May lag. */
+  replica?: Db;
+  /** Runs `work` on one connection, while no other process can do the same. */
+  exclusively(work: (db: Db) => Promise<void>): Promise<void>;
+  /** After a lost connection, the next may reach a server with another past. */
+  onConnectionLost(forget: () => void): void;
+  close(): Promise<void>;
+}
+
+/** Another transaction got there first. Roll back, reload and decide again. */
+export class Conflict extends Error {}
+
+/** Another transaction holds a lock, and may be frozen. */
+export class LockTimeout extends Refusal {
+  constructor() {
+    super("UNAVAILABLE");
+  }
+}
+
+/** The database cannot be reached. If this interrupts a commit, its outcome is unknown. */
+export class DatabaseDown extends Refusal {
+  constructor(override readonly cause: Error) {
+    super("UNAVAILABLE");
+  }
+}
+
+export function connectionOf(run: (query: CompiledQuery) => Promise<QueryResult<unknown>>): DatabaseConnection {
+  return {
+    executeQuery: run as DatabaseConnection["executeQuery"],
+    streamQuery() {
+      throw new Error("queries are paged, not streamed");
+    },
+  };
+}
+
+export function driverOf(
+  begin: string,
+  pool: Pick<Driver, "acquireConnection" | "releaseConnection" | "destroy">,
+): Driver {
+  const statement = (sql: string) => async (connection: DatabaseConnection) =>
+    void (await connection.executeQuery(CompiledQuery.raw(sql)));
+  const rollback = statement("rollback");
+  return {
+    ...pool,
+    init: () => Promise.resolve(),
+    beginTransaction: statement(begin),
+    commitTransaction: statement("commit"),
+    // A rollback fails only when the transaction is already gone, and must not hide the error that led to it.
+    rollbackTransaction: (connection) => rollback(connection).catch(() => undefined),
+  };
+}

@@ -1,0 +1,177 @@
+import {
+  Kysely,
+  MysqlAdapter,
+  MysqlIntrospector,
+  MysqlQueryCompiler,
+  sql,
+  type ColumnNode,
+  type DatabaseConnection,
+  type OnConflictNode,
+  type QueryResult,
+  type ReferenceNode,
+} from "kysely";
+import mysql, { type FieldPacket, type PoolConnection, type ResultSetHeader, type RowDataPacket } from "mysql2/promise";
+import type { Log } from "../../common/log.js";
+import { Conflict, connectionOf, DatabaseDown, driverOf, LockTimeout, type Database, type Db } from "./database.js";
+
+const CONNECTIONS = 8;
+const QUERY_TIMEOUT_MS = 15_000;
+const CONNECT_TIMEOUT_MS = 3000;
+/** The server ends a writing connection that is idle this long, and with it the locks of a frozen node. */
+const IDLE_LIMIT_SECONDS = 5;
+/** The pool closes idle connections before the server does. */
+const POOL_IDLE_MS = 2500;
+
+const CONFLICTS = new Set([1020, 1062, 1213]);
+const LOCK_WAIT_TIMEOUT = 1205;
+/** Too many connections, a Galera node that is not ready, shutdown, a read-only server, a killed query or connection. */
+const OUTAGES = new Set([1040, 1047, 1053, 1290, 1317, 1836, 1927, 4031]);
+const VAR_STRING = 253;
+
+class Compiler extends MysqlQueryCompiler {
+  protected override visitOnConflict({ updates = [] }: OnConflictNode): void {
+    this.append("on duplicate key update ");
+    this.compileList(updates);
+  }
+
+  protected override visitReference(node: ReferenceNode): void {
+    if (node.table?.table.identifier.name !== "excluded") return super.visitReference(node);
+    this.append("values(");
+    this.visitColumn(node.column as ColumnNode);
+    this.append(")");
+  }
+}
+
+function resultOf(result: RowDataPacket[] | ResultSetHeader, fields: FieldPacket[]): QueryResult<unknown> {
+  if (!Array.isArray(result))
+    return { rows: [], insertId: BigInt(result.insertId), numAffectedRows: BigInt(result.affectedRows) };
+  // Ids are VARBINARY, the only type that compares byte for byte on every server.
+  for (const { name, columnType } of fields) {
+    if (columnType === VAR_STRING) for (const row of result) row[name] &&= (row[name] as Buffer).toString();
+  }
+  return { rows: result };
+}
+
+async function prepare(connection: PoolConnection, forWrites: boolean): Promise<void> {
+  const [galera] = await connection.query<RowDataPacket[]>(
+    "show variables where variable_name = 'wsrep_on' and value = 'ON'",
+  );
+  const variables = [
+    // Also turns off NO_BACKSLASH_ESCAPES, under which the driver's escaping would be wrong.
+    "sql_mode = 'STRICT_ALL_TABLES'",
+    "autocommit = 1",
+    "innodb_lock_wait_timeout = 1",
+    ...(forWrites ? [`wait_timeout = ${IDLE_LIMIT_SECONDS}`] : []),
+    ...(galera.length > 0 ? ["wsrep_sync_wait = 1"] : []),
+  ];
+  await connection.query(`set names utf8mb4, session ${variables.join(", session ")}`);
+  await connection.query("set session transaction isolation level read committed");
+}
+
+function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void): Db {
+  const pool = mysql.createPool({
+    uri,
+    connectionLimit: CONNECTIONS,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    ...(forWrites && { maxIdle: CONNECTIONS - 1, idleTimeout: POOL_IDLE_MS }),
+    stringifyObjects: true,
+    decimalNumbers: true,
+    trace: false,
+  });
+  const prepared = new WeakSet();
+  const borrowed = new Map<DatabaseConnection, PoolConnection>();
+
+  const down = (cause: Error) => {
+    lost(cause);
+    return new DatabaseDown(cause);
+  };
+  const translate = (error: Error & { errno?: number; sqlState?: string }, connection: PoolConnection): Error => {
+    if (CONFLICTS.has(error.errno!)) return new Conflict(error.message);
+    if (error.errno === LOCK_WAIT_TIMEOUT) return new LockTimeout();
+    // The server's own message may quote the query, and with it what people wrote.
+    if (error.sqlState && !OUTAGES.has(error.errno!))
+      return new Error(`MySQL error ${error.errno!}: ${error.message.split(" near ")[0]!}`);
+    connection.destroy();
+    return down(error);
+  };
+
+  const driver = driverOf("begin", {
+    async acquireConnection() {
+      let connection: PoolConnection | undefined;
+      try {
+        connection = await pool.getConnection();
+        if (!prepared.has(connection.connection)) {
+          await prepare(connection, forWrites);
+          prepared.add(connection.connection.once("error", lost));
+        }
+      } catch (error) {
+        connection?.destroy();
+        throw down(error as Error);
+      }
+      const wrapper = connectionOf(async ({ sql, parameters, query }) => {
+        const timeout = /^(Create|Alter|Drop)/.test(query.kind) ? undefined : QUERY_TIMEOUT_MS;
+        try {
+          return resultOf(...(await connection.query<RowDataPacket[]>({ sql, timeout }, parameters as unknown[])));
+        } catch (error) {
+          throw translate(error as Error, connection);
+        }
+      });
+      borrowed.set(wrapper, connection);
+      return wrapper;
+    },
+    releaseConnection(wrapper) {
+      borrowed.get(wrapper)!.release();
+      borrowed.delete(wrapper);
+      return Promise.resolve();
+    },
+    destroy: () => pool.end().catch(() => undefined),
+  });
+
+  return new Kysely({
+    dialect: {
+      createDriver: () => driver,
+      createAdapter: () => new MysqlAdapter(),
+      createQueryCompiler: () => new Compiler(),
+      createIntrospector: (db) => new MysqlIntrospector(db),
+    },
+  });
+}
+
+export function openMysql(
+  { mysqlUrl, mysqlReplicaUrl }: { mysqlUrl: string; mysqlReplicaUrl?: string },
+  log: Log,
+): Database {
+  const listeners: (() => void)[] = [];
+  let loggedAt = 0;
+  const report = (cause: Error) => {
+    if (Date.now() - loggedAt < 5000) return;
+    loggedAt = Date.now();
+    log.warn({ cause: cause.message }, "no connection to the database");
+  };
+  const lost = (cause: Error) => {
+    report(cause);
+    for (const forget of listeners) forget();
+  };
+  const writes = openPool(mysqlUrl, true, lost);
+  const reads = openPool(mysqlUrl, false, lost);
+  const replica = mysqlReplicaUrl ? openPool(mysqlReplicaUrl, false, report) : undefined;
+  const lockName = sql`sha2(concat('tidings schema ', database()), 224)`;
+
+  return {
+    dialect: "mysql",
+    writes,
+    reads,
+    replica,
+    exclusively: (work) =>
+      reads.connection().execute(async (db) => {
+        while ((await sql<{ held: number }>`select get_lock(${lockName}, 1) as held`.execute(db)).rows[0]?.held !== 1);
+        try {
+          await work(db);
+        } finally {
+          await sql`do release_lock(${lockName})`.execute(db);
+        }
+      }),
+    onConnectionLost: (forget) => void listeners.push(forget),
+    close: async () => void (await Promise.all([writes.destroy(), reads.destroy(), replica?.destroy()])),
+  };
+}

@@ -1,0 +1,62 @@
+import { sql, type ColumnDataType, type CreateTableBuilder, type Expression } from "kysely";
+import type { Database, Db } from "./database.js";
+
+export interface Column {
+  type: ColumnDataType | Expression<unknown>;
+  isNullable?: boolean;
+  fallback?: string | number;
+}
+
+/** A string that compares byte for byte. */
+export const bytesOf = (length: number): Column => ({ type: `varbinary(${length})` });
+export const ID = bytesOf(128);
+/** An app's name, a slash and an id. */
+export const USER = bytesOf(161);
+/** Long enough for a qualified private id whose users are all escapes. */
+export const CONVERSATION_ID = bytesOf(810);
+export const NUMBER: Column = { type: "bigint" };
+export const ZERO: Column = { type: "bigint", fallback: 0 };
+export const FLAG: Column = { type: "smallint", fallback: 0 };
+export const BLOB: Column = { type: sql`longblob` };
+export const nullable = (column: Column): Column => ({ ...column, isNullable: true });
+
+export interface TableShape {
+  columns: Record<string, Column>;
+  /** `serial` adds an auto-incremented `id` as the key. */
+  key: string[] | "serial";
+  unique?: Record<string, string[]>;
+  indexes?: Record<string, string[]>;
+}
+
+/** MySQL cannot roll a schema change back, so each step may be run again after a migration that was cut short. */
+export class SchemaBuilder {
+  constructor(
+    readonly db: Db,
+    private readonly dialect: Database["dialect"],
+  ) {}
+
+  async createTable(name: string, { columns, key, unique = {}, indexes = {} }: TableShape): Promise<void> {
+    let table: CreateTableBuilder<string, string> = this.db.schema.createTable(name).ifNotExists();
+    if (key === "serial") table = table.addColumn("id", "bigint", (column) => column.primaryKey().autoIncrement());
+    for (const [column, { type, isNullable, fallback }] of Object.entries(columns)) {
+      table = table.addColumn(column, type, (builder) => {
+        const required = isNullable ? builder : builder.notNull();
+        return fallback === undefined ? required : required.defaultTo(fallback);
+      });
+    }
+    if (key !== "serial") table = table.addPrimaryKeyConstraint(`${name}_key`, key);
+    if (this.dialect === "mysql") table = table.modifyEnd(sql`engine = InnoDB row_format = dynamic`);
+    else if (key !== "serial") table = table.modifyEnd(sql`without rowid`);
+    await table.execute();
+    for (const [index, parts] of Object.entries(unique)) await this.createIndex(name, index, parts, true);
+    for (const [index, parts] of Object.entries(indexes)) await this.createIndex(name, index, parts, false);
+  }
+
+  async createIndex(table: string, index: string, columns: string[], isUnique: boolean): Promise<void> {
+    const name = `${table}_${index}`;
+    const builder = this.db.schema.createIndex(name).on(table).columns(columns);
+    await (isUnique ? builder.unique() : builder).execute().catch((error: unknown) => {
+      if (!/Duplicate key name|already exists/.test(String(error))) throw error;
+    });
+  }
+}

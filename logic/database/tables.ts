@@ -1,0 +1,88 @@
+// The schema as queries see it. docs/storage.md explains it, and migrations/ makes it.
+import type { Generated } from "kysely";
+import type { Kind, Qualified } from "../../common/ids.js";
+
+export type Role = "owner" | "admin" | "member";
+export type MemberState = "none" | "member" | "invited" | "requested" | "banned";
+export type ListName = "friends" | "friendRequests" | "blocks" | "groups" | "invitations" | "conversations";
+export type Flag = 0 | 1;
+
+export interface ConversationsTable {
+  /** The compact key by which other tables name it. */
+  conversation: number;
+  id: Qualified;
+  kind: Kind;
+  head: number;
+  /** Events up to this one belong to an earlier use of the id. */
+  floor_seq: number;
+  /** The last change of membership. */
+  members_seq: number;
+  /** The last event that rewrote an earlier row. */
+  revised_seq: number;
+  last_message_seq: number;
+  member_count: number;
+  active_at: number;
+  changed_at: number;
+  /** When it next needs a chore: a room's end, or tidying up after it closed. */
+  due_at: number | null;
+  details: Uint8Array | null;
+  /** Retention has deleted the events up to this one. It moves without an event, so the writer does not cache it. */
+  pruned_seq: Generated<number>;
+}
+
+/** The columns of a member that only events change. */
+export interface StandingColumns {
+  state: MemberState;
+  role: Role;
+  /** They may see events from `from_seq` (0: none) to `to_seq` (0: with no end). */
+  from_seq: number;
+  to_seq: number;
+  joined_seq: number;
+  joined_at: number;
+  /** The last event that changed what they may see. */
+  changed_seq: number;
+  silenced_until: number;
+  /** Kept only in slow mode. */
+  last_sent_at: number;
+}
+
+/** The columns of a member that are their own affair, and change without an event. */
+export interface MarkColumns {
+  read_seq: number;
+  read_at: number;
+  delivered_seq: number;
+  pinned: Flag;
+  muted: Flag;
+  hidden_below_seq: number;
+  cleared_seq: number;
+}
+
+type WithDefaults<Columns> = { [Name in keyof Columns]: Generated<Columns[Name]> };
+
+export interface Tables {
+  installation: { name: string; value: string };
+  counters: { name: string; value: number };
+  workers: { worker: number; holder: string; ends_at: number };
+  conversations: ConversationsTable;
+  members: { conversation: number; user: Qualified } & WithDefaults<StandingColumns & MarkColumns>;
+  events: {
+    conversation: number;
+    seq: number;
+    /** Not qualified: the conversation already belongs to one app. */
+    sender: string;
+    client_id: string | null;
+    /** Past 2^53, so it is only ever compared, never selected. */
+    message_id: string | null;
+    /** It is a message that has not been recalled. */
+    counts: Flag;
+    sent_at: number;
+    /** How `payload` is written. 1 is an encoded `tidings.v1.Event`. */
+    format: Generated<number>;
+    payload: Uint8Array;
+  };
+  /** `user_id` is empty for a mention of everyone. */
+  mentions: { conversation: number; user_id: string; seq: number; sender: string };
+  outbox: { id: Generated<number>; due_at: number; payload: Uint8Array };
+  users: { user: Qualified; version: Generated<number>; profile: Uint8Array | null };
+  list_items: { user: Qualified; list: ListName; id: string; seq: number; removed: Flag; payload: Uint8Array };
+}

@@ -1,0 +1,148 @@
+import { Gauge, type Registry } from "prom-client";
+import type { Bus, Queue } from "../../common/bus/bus.js";
+import { deliveryQueues, referencesOf, type DeliveryQueues, type Lane } from "../../common/bus/lanes.js";
+import { hashOf } from "../../common/cluster/rendezvous.js";
+import { chunks, groupBy } from "../../common/collections.js";
+import type { Log } from "../../common/log.js";
+import { TurnBatch } from "../../common/turn-batch.js";
+import { drained, repeat, type Stoppable } from "../../common/waiting.js";
+import { decode, encode } from "../../common/wire.js";
+import { DeliveryBatch, type Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
+import type { Database, Db } from "../database/database.js";
+
+/** How long a row is left to the node that wrote it, or to the node that last tried it. */
+const GRACE_MS = 3000;
+const DELETE_PAUSE_MS = 100;
+const SWEEP_PAUSE_MS = 1000;
+const ROWS_PER_SWEEP = 100;
+const ROWS_PER_DELETE = 999;
+
+function laneOf({ crowd, conversationId }: Delivery): Lane {
+  if (crowd) return "crowd";
+  return conversationId.startsWith("room:") ? "room" : conversationId.startsWith("lobby:") ? "lobby" : "chat";
+}
+
+/** Makes a commit's deliveries certain: its row stays until the bus has them, and any node sends what is left behind. */
+export class Outbox {
+  private queues?: DeliveryQueues;
+  /** Rows that this node is publishing, or has published and not yet deleted. */
+  private readonly inHand = new Set<number>();
+  private confirmed: number[] = [];
+  private readonly signals = new TurnBatch<Delivery>((deliveries) => this.publish(deliveries));
+  private chores: Stoppable[] = [];
+  private readonly backlog: Gauge;
+
+  constructor(
+    private readonly database: Database,
+    private readonly bus: Bus,
+    metrics: Registry,
+    private readonly log: Log,
+  ) {
+    this.backlog = new Gauge({
+      name: "tidings_logic_outbox_overdue_rows",
+      help: "Outbox rows that the last sweep found left behind.",
+      registers: [metrics],
+    });
+  }
+
+  async start(partitions: number): Promise<void> {
+    this.queues = deliveryQueues(partitions);
+    await this.bus.declare(Object.values(this.queues).flat());
+    this.chores = [
+      repeat("delete outbox rows", DELETE_PAUSE_MS, this.log, () => this.deleteConfirmed()),
+      repeat("empty the outbox", SWEEP_PAUSE_MS, this.log, () => this.sweep()),
+    ];
+  }
+
+  async stop(): Promise<void> {
+    for (const chore of this.chores) void chore.stop();
+    await drained(() => this.inHand.size - this.confirmed.length);
+    await this.deleteConfirmed().catch(() => undefined);
+  }
+
+  /** Writes the row for a transaction's deliveries, and returns its id. */
+  async record(db: Db, deliveries: Delivery[]): Promise<number | undefined> {
+    const references = referencesOf(deliveries);
+    if (references.length === 0) return undefined;
+    const payload = encode(DeliveryBatch, { deliveries: references, madeAt: 0 });
+    const { insertId } = await db
+      .insertInto("outbox")
+      .values({ due_at: Date.now() + GRACE_MS, payload })
+      .executeTakeFirstOrThrow();
+    return Number(insertId);
+  }
+
+  /** If it fails, the row brings the deliveries back. */
+  publish(deliveries: Delivery[], row?: number): void {
+    this.send(deliveries, Date.now(), row).catch(() => undefined);
+  }
+
+  /** Sends deliveries that may be lost, with no row. */
+  signal(deliveries: Delivery[]): void {
+    for (const delivery of deliveries) this.signals.add(delivery, delivery.frame?.length);
+  }
+
+  private async send(deliveries: Delivery[], madeAt: number, row?: number): Promise<void> {
+    if (row) this.inHand.add(row);
+    try {
+      const batches = groupBy(deliveries, (delivery) => this.queueOf(delivery));
+      await Promise.all([...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt })));
+      if (row) this.confirmed.push(row);
+    } catch (error) {
+      if (row) this.inHand.delete(row);
+      throw error;
+    }
+  }
+
+  private queueOf(delivery: Delivery): Queue<DeliveryBatch> {
+    const queues = this.queues![laneOf(delivery)];
+    return queues[hashOf(delivery.conversationId || delivery.topic || (delivery.userIds[0] ?? "")) % queues.length]!;
+  }
+
+  private async deleteConfirmed(): Promise<void> {
+    const rows = this.confirmed;
+    this.confirmed = [];
+    try {
+      for (const ids of chunks(rows, ROWS_PER_DELETE))
+        await this.database.writes.deleteFrom("outbox").where("id", "in", ids).execute();
+    } finally {
+      for (const row of rows) this.inHand.delete(row);
+    }
+  }
+
+  private async sweep(): Promise<void> {
+    const db = this.database.writes;
+    let found = 0;
+    for (let after = 0; ;) {
+      const now = Date.now();
+      const overdue = await db
+        .selectFrom("outbox")
+        .select("id")
+        .where("id", ">", after)
+        .where("due_at", "<", now)
+        .orderBy("id")
+        .limit(ROWS_PER_SWEEP)
+        .execute();
+      const ids = overdue.map(({ id }) => id).filter((id) => !this.inHand.has(id));
+      this.backlog.set((found += ids.length));
+      if (ids.length > 0) await this.republish(ids, now);
+      if (overdue.length < ROWS_PER_SWEEP) return;
+      after = overdue.at(-1)!.id;
+    }
+  }
+
+  private async republish(ids: number[], now: number): Promise<void> {
+    const db = this.database.writes;
+    // Claims the rows, so that two nodes seldom send the same ones.
+    const claim = await db
+      .updateTable("outbox")
+      .set({ due_at: now + GRACE_MS })
+      .where("id", "in", ids)
+      .where("due_at", "<", now)
+      .executeTakeFirst();
+    if (claim.numUpdatedRows === 0n) return;
+    const rows = await db.selectFrom("outbox").select(["id", "payload"]).where("id", "in", ids).orderBy("id").execute();
+    // With no time on it, push has the batch refilled from the database.
+    await Promise.all(rows.map(({ id, payload }) => this.send(decode(DeliveryBatch, payload).deliveries, 0, id)));
+  }
+}

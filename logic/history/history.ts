@@ -1,0 +1,104 @@
+import type { Event } from "../../proto/gen/tidings/v1/event.js";
+import type { Page } from "../../proto/gen/tidings/v1/messages.js";
+import type { Limits } from "../calls/limits.js";
+import type { Database } from "../database/database.js";
+import { EventsBySeq } from "../log/event-rows.js";
+import { aboutSeqOf, withPresentText } from "../log/revisions.js";
+import type { LogicSettings } from "../settings.js";
+import { Tails, type Stored } from "./tails.js";
+import type { View } from "./views.js";
+
+/** The first read of a page is this long. Later ones go by the sizes seen, so that large events are not read in vain. */
+const FIRST_SLICE = 100;
+
+export interface PageRequest {
+  afterSeq?: number;
+  beforeSeq?: number;
+  limit: number;
+}
+
+const bare = ({ conversationId, seq }: Event): Event => ({ conversationId, seq, senderId: "", sentAt: 0 });
+
+/** An event as one reader may see it. `about` is the message that a stored edit is about. */
+export function shownTo({ readerId, minSeq, leftSeq }: View, event: Event, about?: Event): Event {
+  const aboutSeq = aboutSeqOf(event);
+  if (aboutSeq && aboutSeq < minSeq) return bare(event);
+  if (event.blocked && readerId && readerId !== event.senderId) return bare(event);
+  const message = event.edited ? about?.message : event.message;
+  // A former member keeps what they could see, but learns nothing of what was written after they left.
+  if (leftSeq && message && message.editedSeq > leftSeq) return bare(event);
+  if (event.edited) return message ? withPresentText(event, message) : bare(event);
+  return leftSeq && message && message.revisedSeq > leftSeq
+    ? { ...event, message: { ...message, reactions: [] } }
+    : event;
+}
+
+/** Pages of events, as their reader may see them. */
+export class History {
+  /** Lets what is in memory and not yet stored, such as a stream's latest text, show in a page. */
+  overlay: (view: View, event: Event) => Event = (_view, event) => event;
+  private readonly tails: Tails;
+
+  constructor(
+    private readonly database: Database,
+    private readonly limits: Limits,
+    private readonly settings: LogicSettings,
+  ) {
+    this.tails = new Tails(database, settings.tailCacheBytes);
+  }
+
+  async page(view: View, { afterSeq, beforeSeq, limit }: PageRequest): Promise<Page> {
+    const low = Math.max(view.minSeq, (afterSeq ?? 0) + 1);
+    const high = Math.min(view.maxSeq, (beforeSeq ?? Infinity) - 1);
+    const isForward = afterSeq !== undefined;
+    const count = Math.min(limit, high - low + 1);
+
+    // In the order of travel: the nearest to where the reader is comes first.
+    const read: Stored[] = [];
+    let [covered, bytes] = [0, 0];
+    while (covered < count && bytes <= this.settings.maxPageBytes) {
+      const fitting =
+        read.length > 0 ? Math.ceil(((this.settings.maxPageBytes - bytes) * read.length) / bytes) + 1 : FIRST_SLICE;
+      const size = Math.min(count - covered, fitting);
+      const from = isForward ? low + covered : high - covered - size + 1;
+      const slice = await this.shown(view, await this.tails.read(view.state, from, from + size - 1));
+      for (const each of isForward ? slice : slice.reverse()) bytes += read[read.push(each) - 1]!.bytes;
+      covered += size;
+    }
+
+    const items = this.limits.fitPage(read, (each) => each.bytes).map((each) => each.event);
+    const isCut = items.length < read.length;
+    const reach = isCut ? items.at(-1)!.seq : isForward ? low + covered - 1 : high - covered + 1;
+    if (!isForward) items.reverse();
+    if (isForward) {
+      const maxSeq = count > 0 ? reach : Math.max(0, Math.min(high, low - 1));
+      return { items, minSeq: items[0]?.seq ?? maxSeq + 1, maxSeq, isCompleted: maxSeq >= high };
+    }
+    return {
+      items,
+      minSeq: count > 0 ? reach : low,
+      maxSeq: Math.max(0, high),
+      isCompleted: count <= 0 || reach <= low,
+    };
+  }
+
+  /** One event, if the reader may see it. */
+  async event(view: View, seq: number): Promise<Event | undefined> {
+    return (await this.page(view, { afterSeq: seq - 1, beforeSeq: seq + 1, limit: 1 })).items[0];
+  }
+
+  private async shown(view: View, stored: Stored[]): Promise<Stored[]> {
+    const { key } = view.state;
+    const here = new Map(stored.map(({ event }) => [event.seq, event]));
+    const edited = new Set(stored.flatMap(({ event }) => event.edited?.seq ?? []));
+    const elsewhere = await EventsBySeq.load(
+      this.database.reads,
+      [...edited].filter((seq) => !here.has(seq)).map((seq) => [key, seq]),
+    );
+    return stored.map(({ event, bytes }) => {
+      const about = event.edited && (here.get(event.edited.seq) ?? elsewhere.get(key, event.edited.seq));
+      const shown = this.overlay(view, shownTo(view, event, about));
+      return { event: shown, bytes: bytes + (shown.edited ? Buffer.byteLength(shown.edited.text) : 0) };
+    });
+  }
+}

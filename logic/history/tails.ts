@@ -1,0 +1,102 @@
+import { LRUCache } from "lru-cache";
+import type { Event } from "../../proto/gen/tidings/v1/event.js";
+import type { Database, Db } from "../database/database.js";
+import { eventOf } from "../log/event-rows.js";
+import { POLICIES } from "../log/kinds.js";
+import type { ConversationState } from "../log/state.js";
+
+const TAIL_EVENTS = 256;
+/** A busy lobby's readers are a second or two behind its head. */
+const LOBBY_TAIL_EVENTS = 8192;
+/** About what a decoded event takes in memory besides its content. */
+const EVENT_BYTES = 500;
+
+export interface Stored {
+  event: Event;
+  bytes: number;
+}
+
+interface Tail {
+  /** Every row here was read after this revision. A later one makes the whole tail useless. */
+  revisedSeq: number;
+  events: Map<number, Stored>;
+  bytes: number;
+}
+
+async function select(db: Db, conversation: number, from: number, to: number): Promise<Stored[]> {
+  const rows = await db
+    .selectFrom("events")
+    .select("payload")
+    .where("conversation", "=", conversation)
+    .where("seq", ">=", from)
+    .where("seq", "<=", to)
+    .orderBy("seq")
+    .execute();
+  return rows.map((row) => {
+    const event = eventOf(row);
+    // A view would keep the driver's whole packet in the cache.
+    if (event.message?.data) event.message.data = Uint8Array.from(event.message.data);
+    return { event, bytes: row.payload.length };
+  });
+}
+
+/** Reads ranges of stored events: recent ones from memory, old ones from the replica where it is fit to serve them. */
+export class Tails {
+  private readonly cache: LRUCache<number, Tail>;
+
+  constructor(
+    private readonly database: Database,
+    cacheBytes: number,
+  ) {
+    this.cache = new LRUCache({ maxSize: cacheBytes, sizeCalculation: (tail) => tail.bytes });
+    database.onConnectionLost(() => this.cache.clear());
+  }
+
+  /** The events from `from` to `to`, with every revision that `state` knows of. Treat them as read-only. */
+  async read(state: ConversationState, from: number, to: number): Promise<Stored[]> {
+    const firstCached =
+      state.head + 1 - (POLICIES[state.address.kind].audience === "topic" ? LOBBY_TAIL_EVENTS : TAIL_EVENTS);
+    if (to < firstCached)
+      return (await this.readReplica(state, from, to)) ?? select(this.database.reads, state.key, from, to);
+
+    const cached = this.cache.get(state.key);
+    const tail =
+      cached && cached.revisedSeq >= state.revisedSeq
+        ? cached
+        : { revisedSeq: state.revisedSeq, events: new Map<number, Stored>(), bytes: EVENT_BYTES };
+    const [before, after]: [Stored[], Stored[]] = [[], []];
+    for (let hit; from <= to && (hit = tail.events.get(from)); from++) before.push(hit);
+    for (let hit; from <= to && (hit = tail.events.get(to)); to--) after.push(hit);
+    if (from > to) return before;
+
+    const loaded = await select(this.database.reads, state.key, from, to);
+    for (const stored of loaded) tail.events.set(stored.event.seq, stored);
+    tail.bytes = EVENT_BYTES;
+    for (const [seq, { bytes }] of tail.events) {
+      if (seq < firstCached) tail.events.delete(seq);
+      else tail.bytes += 2 * bytes + EVENT_BYTES;
+    }
+    this.cache.delete(state.key);
+    this.cache.set(state.key, tail);
+    return [...before, ...loaded, ...after.reverse()];
+  }
+
+  /** A replica that has reached the range and the last revision has no hole and no recalled text. */
+  private async readReplica(
+    { key, revisedSeq }: ConversationState,
+    from: number,
+    to: number,
+  ): Promise<Stored[] | undefined> {
+    const { replica } = this.database;
+    try {
+      const row = await replica
+        ?.selectFrom("conversations")
+        .select("head")
+        .where("conversation", "=", key)
+        .executeTakeFirst();
+      return row && row.head >= Math.max(to, revisedSeq) ? await select(replica!, key, from, to) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}

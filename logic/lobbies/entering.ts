@@ -1,0 +1,30 @@
+// Being in a lobby is a subscription of one connection. It writes nothing and tells nobody.
+import { Refusal } from "../../common/errors.js";
+import type { Address } from "../../common/ids.js";
+import type { Changed } from "../../proto/gen/tidings/v1/basics.js";
+import type { JoinResponse } from "../../proto/gen/tidings/v1/groups.js";
+import type { Caller } from "../calls/caller.js";
+import type { Context } from "../context.js";
+
+const RECENT_EVENTS = 50;
+
+function requireSession(caller: Caller): void {
+  if (!caller.session) throw new Refusal("SOCKET_REQUIRED");
+}
+
+/** The head is read only once the session is subscribed, so live events follow it with no gap. */
+export async function enterLobby({ views, history }: Context, address: Address, caller: Caller): Promise<JoinResponse> {
+  requireSession(caller);
+  if (!caller.subscribed) {
+    caller.effect = { subscribe: [address.id] };
+    return { state: "", items: [], maxSeq: 0 };
+  }
+  const { items, maxSeq } = await history.page(await views.open(address, caller), { limit: RECENT_EVENTS });
+  return { state: "member", items, maxSeq };
+}
+
+export function exitLobby(address: Address, caller: Caller): Changed {
+  requireSession(caller);
+  caller.effect = { unsubscribe: [address.id] };
+  return { seq: 0 };
+}

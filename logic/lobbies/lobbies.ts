@@ -1,0 +1,81 @@
+import { LRUCache } from "lru-cache";
+import { Refusal } from "../../common/errors.js";
+import type { Address } from "../../common/ids.js";
+import { methodOf, type RequestOf } from "../../common/methods.js";
+import type { TopicReport } from "../../common/presence/presence.js";
+import { CreateRequest } from "../../proto/gen/tidings/v1/groups.js";
+import { Caller } from "../calls/caller.js";
+import { readRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { POLICIES } from "../log/kinds.js";
+import { create } from "../membership/create.js";
+import { LobbyPages } from "./pages.js";
+
+/** Each holds up to 16 pages of up to 1 MiB, in up to four forms. */
+const MAX_PULLED_LOBBIES = 64;
+const UNPULLED_MS = 30_000;
+const PROTOBUF = "application/x-protobuf";
+
+function lobbyIn(request: { conversationId: string }, caller: Caller): Address {
+  const address = caller.addressIn(request);
+  if (POLICIES[address.kind].audience !== "topic") throw new Refusal("WRONG_KIND", "conversationId must name a lobby.");
+  return address;
+}
+
+function servePages(context: Context): void {
+  const lobbies = new LRUCache<string, LobbyPages>({
+    max: MAX_PULLED_LOBBIES,
+    ttl: UNPULLED_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+  });
+  context.http.get<{ Params: { id: string }; Querystring: { afterSeq?: string } }>(
+    "/v1/lobby/:id",
+    async ({ params, query, headers }, reply) => {
+      const { app, userId } = await context.credentials.ofUser(headers.authorization);
+      const caller = Caller.acting(app, userId);
+      const request = methodOf("chat/pull").requestFromJson({
+        conversationId: params.id,
+        afterSeq: query.afterSeq ?? 0,
+      }) as RequestOf<"chat/pull">;
+      const address = lobbyIn(request, caller);
+      const pages = lobbies.get(address.qualified) ?? new LobbyPages(context, address);
+      lobbies.set(address.qualified, pages);
+
+      const form = {
+        isBinary: headers.accept?.includes(PROTOBUF) ?? false,
+        isCompressed: /\bgzip\b/.test(headers["accept-encoding"] ?? ""),
+      };
+      const body = await pages.read(caller, request.afterSeq!, form);
+      if (form.isCompressed) reply.header("content-encoding", "gzip");
+      return reply
+        .header("cache-control", "no-store")
+        .type(form.isBinary ? PROTOBUF : "application/json")
+        .send(body);
+    },
+  );
+}
+
+export function lobbyRows(context: Context): Row[] {
+  const { apps, views, presence, cluster } = context;
+  const main = CreateRequest.create({ id: "main", name: "Lobby" });
+  context.onStart(() => Promise.all(apps.all.map((app) => create(context, "lobby", main, Caller.acting(app), false))));
+  servePages(context);
+
+  return [
+    readRow(["chat/getLobby", "admin/getLobby"], async (request, caller) => {
+      const address = lobbyIn(request, caller);
+      await views.open(address, caller);
+      const nodes = await presence.loadTopic(cluster.self.incarnation, address.qualified).catch(() => {
+        throw new Refusal("UNAVAILABLE");
+      });
+      const reports = nodes.flatMap(([, [report]]) => (report ? [JSON.parse(report) as TopicReport] : []));
+      return {
+        conversationId: address.id,
+        online: reports.reduce((sum, { sessions }) => sum + sessions, 0),
+        gear: reports.some(({ gear }) => gear === "pull") ? "pull" : "push",
+        rate: Math.max(0, ...reports.map(({ rate }) => rate)),
+      };
+    }),
+  ];
+}

@@ -1,0 +1,119 @@
+import { promisify } from "node:util";
+import { constants, gzip } from "node:zlib";
+import { SYSTEM, type Address } from "../../common/ids.js";
+import { methodOf } from "../../common/methods.js";
+import { coalesce } from "../../common/waiting.js";
+import { encode } from "../../common/wire.js";
+import { Page } from "../../proto/gen/tidings/v1/messages.js";
+import type { Caller } from "../calls/caller.js";
+import type { Context } from "../context.js";
+import { viewOf } from "../history/views.js";
+import type { ConversationState } from "../log/state.js";
+import { isLive } from "../membership/standing.js";
+
+/** However many clients pull, a lobby's row is read at most this often. */
+const CHECK_GAP_MS = 100;
+/** Some seconds of a busy lobby. A reader further behind gets a page of their own. */
+const MAX_SHARED_PAGES = 16;
+const MAX_ADMITTED = 200_000;
+
+const compress = promisify(gzip);
+
+export interface Form {
+  isBinary: boolean;
+  isCompressed: boolean;
+}
+
+/** One page, put into each form at most once for everyone. */
+class SharedPage {
+  readonly maxSeq: number;
+  private readonly binary: Buffer;
+  private readonly bodies = new Map<string, Promise<Buffer>>();
+
+  constructor(
+    readonly afterSeq: number,
+    page: Page,
+  ) {
+    this.maxSeq = page.maxSeq;
+    this.binary = encode(Page, page);
+  }
+
+  body(form: Form): Promise<Buffer> {
+    const key = `${String(form.isBinary)} ${String(form.isCompressed)}`;
+    if (!this.bodies.has(key)) this.bodies.set(key, this.render(form));
+    return this.bodies.get(key)!;
+  }
+
+  private async render({ isBinary, isCompressed }: Form): Promise<Buffer> {
+    const plain = isBinary ? this.binary : Buffer.from(methodOf("chat/pull").resultToJson(this.binary));
+    return isCompressed ? compress(plain, { level: constants.Z_BEST_SPEED }) : plain;
+  }
+}
+
+/**
+ * A busy lobby's recent history as a chain of pages. The first client to ask beyond the chain cuts the next page, and
+ * everyone whose position falls within it gets the same bytes.
+ */
+export class LobbyPages {
+  private chain: SharedPage[] = [];
+  private cutting?: Promise<unknown>;
+  /** Those who were found to be allowed in, under the rules of `known`. */
+  private admitted = new Set<string>();
+  private known?: ConversationState;
+
+  constructor(
+    private readonly context: Context,
+    private readonly address: Address,
+  ) {}
+
+  async read(caller: Caller, afterSeq: number, form: Form): Promise<Buffer> {
+    await this.check();
+    const { admitted } = this;
+    if (!admitted.has(caller.userId)) {
+      await this.context.views.open(this.address, caller);
+      if (admitted.size < MAX_ADMITTED) admitted.add(caller.userId);
+    }
+    return (await this.pageAfter(afterSeq)).body(form);
+  }
+
+  /** Every request waits for a reading that began after it came, so that a ban or a recall governs it. */
+  private readonly check = coalesce(async () => {
+    const [state] = await this.context.views.load(this.address, SYSTEM);
+    const { known } = this;
+    if (
+      state.membersSeq !== known?.membersSeq ||
+      state.settings.joinPolicy !== known.settings.joinPolicy ||
+      !isLive(state)
+    )
+      this.admitted = new Set();
+    if (state.revisedSeq !== known?.revisedSeq || state.floorSeq !== known.floorSeq) this.chain = [];
+    if (state.prunedSeq !== known?.prunedSeq)
+      this.chain = this.chain.filter((page) => page.afterSeq >= state.prunedSeq);
+    this.known = state;
+  }, CHECK_GAP_MS);
+
+  private async pageAfter(afterSeq: number): Promise<SharedPage> {
+    while (true) {
+      const shared = this.chain.findLast((page) => page.afterSeq <= afterSeq && afterSeq < page.maxSeq);
+      if (shared) return shared;
+      if (!this.cutting) break;
+      await this.cutting;
+    }
+    const cut = this.cut(this.known!, afterSeq);
+    this.cutting = cut.catch(() => undefined).then(() => (this.cutting = undefined));
+    return cut;
+  }
+
+  private async cut(state: ConversationState, afterSeq: number): Promise<SharedPage> {
+    const { chain, context } = this;
+    const read = await context.history.page(viewOf(state, SYSTEM, undefined), {
+      afterSeq,
+      limit: context.settings.maxPageItems,
+    });
+    const page = new SharedPage(afterSeq, read);
+    if (page.maxSeq <= afterSeq) return page;
+    chain.push(page);
+    chain.sort((a, b) => a.afterSeq - b.afterSeq).splice(0, chain.length - MAX_SHARED_PAGES);
+    return page;
+  }
+}

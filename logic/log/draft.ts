@@ -1,0 +1,135 @@
+import { frameOf } from "../../common/frames.js";
+import type { Address } from "../../common/ids.js";
+import type { Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
+import type { Event } from "../../proto/gen/tidings/v1/event.js";
+import type { Caller } from "../calls/caller.js";
+import { deliveriesOfEvent } from "../deliveries/audiences.js";
+import { apply } from "./apply.js";
+import type { Change, EventBody, ExtraWrite, Situation } from "./change.js";
+import { rowOf, type EventRow } from "./event-rows.js";
+import { aboutSeqOf, revised } from "./revisions.js";
+import type { ConversationState, Member } from "./state.js";
+
+/** A change, and the call that waits for it. */
+export interface Job {
+  change: Change<unknown>;
+  bytes: number;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** One conversation's jobs in a batch, in the order submitted. */
+export interface Errand {
+  address: Address;
+  jobs: Job[];
+}
+
+/** One attempt at an errand: what was loaded for it, and what its decisions come to. It advances `state` in place. */
+export class Draft implements Situation {
+  readonly startHead: number;
+  now = 0;
+  /** Its state was loaded in this attempt, and its `clientId`s were looked up. */
+  isVerified = false;
+  /** Something was loaded into its state, whose size in the cache has therefore changed. */
+  hasGrown = false;
+  private known: Map<number, Event> | undefined = undefined;
+  private sent: Map<string, Event> | undefined = undefined;
+
+  readonly rows: EventRow[] = [];
+  readonly deliveries: Delivery[] = [];
+  rewritten: Map<number, Event> | undefined = undefined;
+  changedMembers: Map<string, Member> | undefined = undefined;
+  writes: ExtraWrite[] | undefined = undefined;
+  /** All its events are messages, so its row changes in the same way as every other such row. */
+  hasOnlyMessages = true;
+  private hasRefusal = false;
+  private readonly outcomes: { result?: unknown; error?: unknown }[] = [];
+
+  constructor(
+    readonly errand: Errand,
+    readonly state: ConversationState,
+    readonly newMessageId: () => string,
+  ) {
+    this.startHead = state.head;
+  }
+
+  get hasWork(): boolean {
+    return this.rows.length > 0 || this.writes !== undefined;
+  }
+
+  /** A commit proves that the state was current, but a refusal may be of a retry, and no work means no commit. */
+  get needsVerifying(): boolean {
+    return !this.isVerified && (this.hasRefusal || !this.hasWork);
+  }
+
+  event(seq: number): Event | undefined {
+    return this.known?.get(seq);
+  }
+
+  sentBefore(senderId: string, clientId: string): Event | undefined {
+    return this.sent?.get(`${senderId}\n${clientId}`);
+  }
+
+  remember(event: Event): void {
+    (this.known ??= new Map()).set(event.seq, event);
+    if (event.message) (this.sent ??= new Map()).set(`${event.senderId}\n${event.message.clientId}`, event);
+  }
+
+  decideAll(now: number): void {
+    this.now = Math.max(now, this.state.changedAt);
+    for (const { change } of this.errand.jobs) {
+      let decision;
+      try {
+        decision = change.decide(this);
+      } catch (error) {
+        this.hasRefusal = true;
+        this.outcomes.push({ error });
+        continue;
+      }
+      const { events, rewrites, writes, isEchoNeedless = false, result } = decision;
+      if (events) for (const body of events) this.append(body, change.caller, isEchoNeedless);
+      if (rewrites) for (const event of rewrites) this.rewrite(event);
+      if (writes?.length) (this.writes ??= []).push(...writes);
+      this.outcomes.push({ result });
+    }
+  }
+
+  answerAll(): void {
+    this.errand.jobs.forEach((job, i) => {
+      const { result, error } = this.outcomes[i]!;
+      if (error) job.reject(error);
+      else job.resolve(result);
+    });
+  }
+
+  private append(body: EventBody, caller: Caller, isEchoNeedless: boolean): void {
+    const { state } = this;
+    const event: Event = {
+      conversationId: state.address.id,
+      seq: state.head + 1,
+      senderId: caller.userId,
+      sentAt: this.now,
+      ...body,
+    };
+    apply(state, event, caller.app, this.memberChanged);
+    const frame = frameOf({ event });
+    this.rows.push(rowOf(state.key, event, frame));
+    deliveriesOfEvent(state, event, frame, isEchoNeedless ? caller.session : "", this.deliveries);
+    if (this.errand.jobs.length > 1) this.remember(event);
+    if (event.message) return;
+
+    this.hasOnlyMessages = false;
+    const about = this.event(aboutSeqOf(event));
+    const message = about?.message && revised(about.message, event);
+    if (message) this.rewrite({ ...about, message });
+  }
+
+  private rewrite(event: Event): void {
+    this.remember(event);
+    (this.rewritten ??= new Map()).set(event.seq, event);
+  }
+
+  private readonly memberChanged = (userId: string, member: Member): void => {
+    (this.changedMembers ??= new Map()).set(userId, member);
+  };
+}

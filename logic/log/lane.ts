@@ -1,0 +1,97 @@
+import { Refusal } from "../../common/errors.js";
+import type { Address, Qualified } from "../../common/ids.js";
+import type { Commits } from "./commits.js";
+import type { Errand, Job } from "./draft.js";
+
+/** Under the length at which MariaDB turns an IN list into a join. */
+const MAX_BATCH_CONVERSATIONS = 999;
+const MAX_BATCH_JOBS = 2000;
+/** An oversized packet closes a MySQL connection, and bytes travel as hex. */
+const MAX_BATCH_BYTES = 2 << 20;
+const MAX_WAITING_BYTES = 128 << 20;
+
+/** Group commit for one lane. There is no timer: whatever arrives during one commit is the next batch. */
+export class WriteLane {
+  /** In the order in which each conversation's oldest job arrived. */
+  private readonly waiting = new Map<Qualified, Errand>();
+  /** Conversations whose earlier jobs are being retried apart, with how many such retries hold each. */
+  private readonly setAside = new Map<Qualified, number>();
+  private isRunning = false;
+  private waitingJobs = 0;
+  private waitingBytes = 0;
+
+  constructor(
+    private readonly commits: Commits,
+    private readonly maxWaiting: number,
+    private readonly onBatch: (jobs: number, seconds: number) => void,
+  ) {}
+
+  add(address: Address, job: Job): void {
+    if (this.waitingJobs >= this.maxWaiting || this.waitingBytes > MAX_WAITING_BYTES)
+      return job.reject(new Refusal("OVERLOADED"));
+    this.waitingJobs++;
+    this.waitingBytes += job.bytes;
+    const errand = this.waiting.get(address.qualified);
+    if (errand) errand.jobs.push(job);
+    else this.waiting.set(address.qualified, { address, jobs: [job] });
+    this.wake();
+  }
+
+  private wake(): void {
+    if (this.isRunning) return;
+    this.isRunning = true;
+    queueMicrotask(() => void this.run());
+  }
+
+  private async run(): Promise<void> {
+    while (true) {
+      const [before, startedAt] = [this.waitingJobs, performance.now()];
+      const batch = this.takeBatch();
+      if (batch.length === 0) break;
+      const jobs = before - this.waitingJobs;
+      await this.commits.commit(batch, this.hold);
+      this.onBatch(jobs, (performance.now() - startedAt) / 1000);
+    }
+    this.isRunning = false;
+  }
+
+  private takeBatch(): Errand[] {
+    const batch: Errand[] = [];
+    const rest: Errand[] = [];
+    let [jobCount, bytes] = [0, 0];
+    const hasRoom = () => jobCount < MAX_BATCH_JOBS && bytes < MAX_BATCH_BYTES;
+    for (const [id, errand] of this.waiting) {
+      if (!hasRoom() || batch.length === MAX_BATCH_CONVERSATIONS) break;
+      if (this.setAside.size > 0 && this.setAside.has(id)) continue;
+      const { address, jobs } = errand;
+      let taken = 0;
+      // A change that does its own loading would not see the others of its batch, nor they its writes.
+      do {
+        bytes += jobs[taken++]!.bytes;
+        jobCount++;
+      } while (taken < jobs.length && hasRoom() && !jobs[taken]!.change.load && !jobs[0]!.change.load);
+      if (taken < jobs.length) rest.push({ address, jobs: jobs.splice(taken) });
+      this.waiting.delete(id);
+      batch.push(errand);
+    }
+    for (const errand of rest) this.waiting.set(errand.address.qualified, errand);
+    this.waitingJobs -= jobCount;
+    this.waitingBytes -= bytes;
+    return batch;
+  }
+
+  private readonly hold = (errands: Errand[], work: Promise<void>): void => {
+    const count = (step: number) => {
+      for (const { address } of errands) {
+        const holds = (this.setAside.get(address.qualified) ?? 0) + step;
+        if (holds > 0) this.setAside.set(address.qualified, holds);
+        else this.setAside.delete(address.qualified);
+      }
+    };
+    count(1);
+    void work.then(() => {
+      count(-1);
+      this.wake();
+    });
+  };
+}

@@ -1,0 +1,123 @@
+import { sql } from "kysely";
+import { addressOf, unqualify, type Address } from "../../common/ids.js";
+import { Caller } from "../calls/caller.js";
+import { writeRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import type { Db } from "../database/database.js";
+import type { ListName } from "../database/tables.js";
+import { bulkWrite } from "../log/change.js";
+import type { ConversationState } from "../log/state.js";
+import { setListItem } from "../sync/lists.js";
+import { decided, type Move } from "./moves.js";
+import { isLive, requireRank } from "./standing.js";
+
+const CHORE_PAUSE_MS = 500;
+const DUE_PER_ROUND = 500;
+const TOMBSTONES_PER_COMMIT = 500;
+
+const endMemberships = bulkWrite<{ key: number; seq: number }>(async ({ db }, closed) => {
+  for (const { key, seq } of closed) {
+    const members = db.updateTable("members").where("conversation", "=", key);
+    await members
+      .where("state", "=", "member")
+      .set({ to_seq: seq, changed_seq: seq, state: "none", role: "member", silenced_until: 0 })
+      .execute();
+    await members
+      .where(sql<boolean>`(state <> 'none' or silenced_until > 0)`)
+      .set({ state: "none", silenced_until: 0 })
+      .execute();
+  }
+});
+
+const clearDue = bulkWrite<number>(async ({ db }, keys) => {
+  await db.updateTable("conversations").set({ due_at: null }).where("conversation", "in", keys).execute();
+});
+
+/** It writes the members' rows directly, so its change must have the batch to itself: give it a `load`. */
+export const closing = (state: ConversationState, earlierEvents = 0): Move => ({
+  events: [{ closed: {} }],
+  writes: [endMemberships({ key: state.key, seq: state.head + earlierEvents + 1 })],
+});
+
+const findStaleItems = (db: Db, { key, address }: ConversationState, afterUser: string) =>
+  db
+    .selectFrom("members")
+    .innerJoin("list_items", "list_items.user", "members.user")
+    .select(["members.user", "list"])
+    .where("conversation", "=", key)
+    .where("members.user", ">=", afterUser as never)
+    .where("state", "=", "none")
+    .where("list", "in", ["groups", "invitations"])
+    .where("list_items.id", "=", address.id)
+    .where("removed", "=", 0)
+    .orderBy("members.user")
+    .limit(TOMBSTONES_PER_COMMIT)
+    .execute();
+
+/** Takes a closed conversation off its former members' lists, a page per commit. If this is cut short, the chore goes on. */
+export async function tidy({ writer }: Context, address: Address, caller: Caller): Promise<void> {
+  let stale: { user: Caller["user"]; list: ListName }[] = [];
+  do {
+    const afterUser = stale.at(-1)?.user ?? "";
+    await writer.submit(address, {
+      caller,
+      load: async (db, state) => void (stale = await findStaleItems(db, state, afterUser)),
+      decide({ state }) {
+        const writes = stale.map(({ user, list }) => setListItem(address.app, unqualify(user), list, address.id));
+        if (stale.length < TOMBSTONES_PER_COMMIT && state.details.closed) writes.push(clearDue(state.key));
+        return { writes, result: undefined };
+      },
+    });
+  } while (stale.length === TOMBSTONES_PER_COMMIT);
+}
+
+async function close(
+  context: Context,
+  address: Address,
+  caller: Caller,
+  shouldClose: (state: ConversationState, now: number) => boolean,
+) {
+  const changed = await context.writer.submit(address, {
+    caller,
+    load: () => Promise.resolve([]),
+    decide: ({ state, now }) => decided(state, shouldClose(state, now) ? closing(state) : {}),
+  });
+  await tidy(context, address, caller);
+  return changed;
+}
+
+async function closeWhatIsDue(context: Context): Promise<void> {
+  const due = await context.database.reads
+    .selectFrom("conversations")
+    .select("id")
+    .where("due_at", "<=", Date.now())
+    .orderBy("due_at")
+    .limit(DUE_PER_ROUND)
+    .execute();
+  await Promise.all(
+    due.map(async ({ id }) => {
+      const address = addressOf(id);
+      const app = context.apps.named(address.app);
+      if (!app || !context.owns(address.id)) return;
+      await close(
+        context,
+        address,
+        Caller.acting(app),
+        (state, now) => isLive(state) && (state.dueAt ?? Infinity) <= now,
+      );
+    }),
+  );
+}
+
+export function closingRows(context: Context): Row[] {
+  context.every(CHORE_PAUSE_MS, "close the rooms that are due", () => closeWhatIsDue(context));
+  return [
+    writeRow(["chat/close", "admin/close"], (request, caller) =>
+      close(context, caller.addressIn(request), caller, (state) => {
+        if (caller.isBackend && state.details.closed) return false;
+        requireRank(state, caller, "owner");
+        return true;
+      }),
+    ),
+  ];
+}

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { qualify, unqualify } from "../../common/ids.js";
+import { fromCursor, nextCursor } from "../calls/cursors.js";
+import { checkChoice } from "../calls/limits.js";
+import { readRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { POLICIES } from "../log/kinds.js";
+import { requireRank } from "./standing.js";
+
+export const listMembersRows = ({ views, database, limits }: Context): Row[] => [
+  readRow(["chat/listMembers", "admin/listMembers"], async (request, caller) => {
+    const wanted = checkChoice("state", request.state || "member", ["member", "invited", "requested", "banned"]);
+    const limit = limits.pageSize(request.limit);
+    const after = fromCursor(request.cursor, z.string()) ?? "";
+    const [state] = await views.load(caller.addressIn(request), caller.userId);
+    requireRank(
+      state,
+      caller,
+      wanted === "member" && POLICIES[state.address.kind].audience !== "topic" ? "member" : "admin",
+    );
+
+    const rows = await database.reads
+      .selectFrom("members")
+      .select(["user", "role", "joined_at", "silenced_until"])
+      .where("conversation", "=", state.key)
+      .where("user", ">", qualify(caller.app.name, after))
+      .where("state", "=", wanted)
+      .orderBy("user")
+      .limit(limit + 1)
+      .execute();
+    const items = rows
+      .slice(0, limit)
+      .map((row) => ({
+        userId: unqualify(row.user),
+        role: row.role,
+        joinedAt: row.joined_at,
+        silencedUntil: row.silenced_until,
+      }));
+    return { items, nextCursor: nextCursor(rows, items, (last) => last.userId) };
+  }),
+];

@@ -1,0 +1,89 @@
+// The ways in which users move into and out of a conversation, each with the changes to their own lists.
+import { Refusal } from "../../common/errors.js";
+import { variableOf } from "../../common/settings.js";
+import type { Changed } from "../../proto/gen/tidings/v1/basics.js";
+import type { Decision, EventBody, ExtraWrite } from "../log/change.js";
+import { POLICIES } from "../log/kinds.js";
+import type { ConversationState } from "../log/state.js";
+import type { LogicSettings } from "../settings.js";
+import { setListItem } from "../sync/lists.js";
+
+export interface Move {
+  events: EventBody[];
+  writes: ExtraWrite[];
+}
+
+/** Makes one decision of several moves. Its result names the last event. */
+export function decided(state: ConversationState, ...moves: Partial<Move>[]): Decision<Changed> {
+  const events = moves.flatMap((move) => move.events ?? []);
+  return {
+    events,
+    writes: moves.flatMap((move) => move.writes ?? []),
+    result: { seq: events.length > 0 ? state.head + events.length : 0 },
+  };
+}
+
+export const withState = (state: ConversationState, userIds: readonly string[], ...states: string[]) =>
+  userIds.filter((userId) => states.includes(state.member(userId).state));
+
+export function groupListWrites(
+  { address }: ConversationState,
+  userIds: readonly string[],
+  removed: boolean,
+): ExtraWrite[] {
+  if (!POLICIES[address.kind].isListed) return [];
+  return userIds.map((userId) => setListItem(address.app, userId, "groups", address.id, removed ? undefined : {}));
+}
+
+const invitationsEnded = (state: ConversationState, userIds: readonly string[]) =>
+  withState(state, userIds, "invited").map((userId) =>
+    setListItem(state.address.app, userId, "invitations", state.address.id),
+  );
+
+export function requireRoom(
+  { address }: ConversationState,
+  members: number,
+  capacity: number,
+  settings: LogicSettings,
+): void {
+  const setting = POLICIES[address.kind].memberLimit;
+  if (setting && members > settings[setting]) {
+    throw new Refusal("FULL", `A ${address.kind} holds at most ${settings[setting]} members (${variableOf(setting)}).`);
+  }
+  if (capacity && members > capacity)
+    throw new Refusal("FULL", `This ${address.kind} is full: its capacity is ${capacity}.`);
+}
+
+export function requireUnbanned(state: ConversationState, userIds: readonly string[]): void {
+  const [banned] = withState(state, userIds, "banned");
+  if (banned)
+    throw new Refusal(
+      "BANNED",
+      `${JSON.stringify(banned)} is banned from this conversation. A moderator can unban them.`,
+    );
+}
+
+export function admit(state: ConversationState, candidates: readonly string[], settings: LogicSettings): Partial<Move> {
+  requireUnbanned(state, candidates);
+  const userIds = withState(state, candidates, "none", "invited", "requested");
+  if (userIds.length === 0) return {};
+  requireRoom(state, state.memberCount + userIds.length, state.settings.capacity, settings);
+  return {
+    events: [{ membersAdded: { userIds } }],
+    writes: [...groupListWrites(state, userIds, false), ...invitationsEnded(state, userIds)],
+  };
+}
+
+export const stateEvents = (userIds: readonly string[], state: string): EventBody[] =>
+  userIds.map((userId) => ({ memberChanged: { userId, state } }));
+
+/** Ends memberships, invitations and requests. */
+export function expel(state: ConversationState, candidates: readonly string[], banned: boolean): Move {
+  const members = withState(state, candidates, "member");
+  const userIds = banned ? withState(state, candidates, "member", "none", "invited", "requested") : members;
+  const waiting = banned ? [] : withState(state, candidates, "invited", "requested");
+  return {
+    events: [...stateEvents(waiting, "none"), ...(userIds.length > 0 ? [{ membersRemoved: { userIds, banned } }] : [])],
+    writes: [...groupListWrites(state, members, true), ...invitationsEnded(state, candidates)],
+  };
+}

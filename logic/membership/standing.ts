@@ -1,0 +1,78 @@
+// Who may do what in a conversation.
+import { Refusal } from "../../common/errors.js";
+import type { Caller } from "../calls/caller.js";
+import { POLICIES } from "../log/kinds.js";
+import type { ConversationState } from "../log/state.js";
+
+export const RANKS = { outsider: 0, member: 1, admin: 2, owner: 3, backend: 4 };
+
+/** A silence or a ban "until it is lifted". */
+export const FOREVER = Number.MAX_SAFE_INTEGER;
+
+export const endOf = (now: number, durationMs: number) => (durationMs ? Math.min(FOREVER, now + durationMs) : FOREVER);
+
+export function rankOf(state: ConversationState, userId: string): number {
+  if (!userId) return RANKS.backend;
+  if (POLICIES[state.address.kind].audience === "users") return RANKS.member;
+  const member = state.member(userId);
+  return member.state === "member" ? RANKS[member.role] : RANKS.outsider;
+}
+
+export const isModerator = (state: ConversationState, { userId }: Caller) => rankOf(state, userId) >= RANKS.admin;
+
+export const isLive = ({ head, details }: ConversationState) => head > 0 && !details.closed;
+
+/** To someone who was never in it, a conversation looks exactly like one that does not exist. */
+export function requireMember(state: ConversationState, caller: Caller): void {
+  const { kind, users } = state.address;
+  const { audience } = POLICIES[kind];
+  if (audience === "users") {
+    if (caller.isBackend || users.includes(caller.userId)) return;
+    throw new Refusal("NOT_FOUND");
+  }
+  const member = state.member(caller.userId);
+  if (isLive(state)) {
+    if (caller.isBackend || member.state === "member") return;
+    if (audience === "topic" && member.state === "banned") throw new Refusal("BANNED");
+    if (audience === "topic" && state.settings.joinPolicy === "open") return;
+  }
+  throw new Refusal(member.from_seq > state.floorSeq ? "NOT_MEMBER" : "NOT_FOUND");
+}
+
+/** For what private chats do not have: members to manage, roles and settings. */
+export function requireRank(state: ConversationState, caller: Caller, rank: "member" | "admin" | "owner"): void {
+  requireMember(state, caller);
+  if (POLICIES[state.address.kind].audience === "users")
+    throw new Refusal("WRONG_KIND", "A private chat has no members or settings to manage.");
+  if (rankOf(state, caller.userId) >= RANKS[rank]) return;
+  throw new Refusal(
+    "FORBIDDEN",
+    `Only ${{ member: "a member", admin: "a moderator", owner: "the owner" }[rank]} may do this.`,
+  );
+}
+
+export function requireAbove(state: ConversationState, caller: Caller, userId: string): void {
+  if (rankOf(state, userId) < rankOf(state, caller.userId)) return;
+  throw new Refusal("FORBIDDEN", "You may do this only to someone of a lower rank.");
+}
+
+export function requireUnmanaged(state: ConversationState, caller: Caller): void {
+  if (state.details.managed && !caller.isBackend)
+    throw new Refusal("FORBIDDEN", "Only the backend changes this conversation's members.");
+}
+
+/** May the caller put anything before the others' eyes? */
+export function requireWriter(state: ConversationState, caller: Caller, now: number): void {
+  requireMember(state, caller);
+  if (caller.isBackend) return;
+  const { address, details } = state;
+  if (POLICIES[address.kind].audience === "users") {
+    if (details.blockerIds.length > 0) throw new Refusal("BLOCKED");
+    if (caller.app.friendsOnly && address.users.length > 1 && !details.friends) throw new Refusal("NOT_FRIENDS");
+    return;
+  }
+  if (state.member(caller.userId).silenced_until > now)
+    throw new Refusal("SILENCED", "A moderator has silenced you in this conversation.");
+  if (state.settings.readOnly && !isModerator(state, caller))
+    throw new Refusal("SILENCED", "Only moderators may write in this conversation now.");
+}

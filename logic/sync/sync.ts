@@ -1,0 +1,133 @@
+import { z } from "zod";
+import { hashOf } from "../../common/cluster/rendezvous.js";
+import { chunks } from "../../common/collections.js";
+import type { Qualified } from "../../common/ids.js";
+import { encode } from "../../common/wire.js";
+import { Conversation } from "../../proto/gen/tidings/v1/conversations.js";
+import { Page } from "../../proto/gen/tidings/v1/messages.js";
+import type { ConversationChange, SyncResponse } from "../../proto/gen/tidings/v1/sync.js";
+import type { Caller } from "../calls/caller.js";
+import { fromCursor, toCursor } from "../calls/cursors.js";
+import { checkChoice } from "../calls/limits.js";
+import { readRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { loadViews, summarize } from "../conversations/summaries.js";
+import type { Db } from "../database/database.js";
+import { itemOf, LISTS } from "./lists.js";
+import { markOf, movedSince, readPositions, sumOfPositions } from "./positions.js";
+
+const FIRST_MISSED_EVENTS = 20;
+const PAGES_AT_ONCE = 8;
+
+const count = z.int().nonnegative();
+const tokenShape = z.object({
+  /** The epoch and the user. */
+  owner: count,
+  version: count,
+  sum: count,
+  digest: count,
+  time: count,
+  recent: z.array(z.tuple([count, count])).max(100),
+});
+
+function readToken(token: string) {
+  try {
+    return fromCursor(token, tokenShape);
+  } catch {
+    return undefined;
+  }
+}
+
+async function listsChangedSince(db: Db, user: Qualified, version: number): Promise<string[]> {
+  const rows = await db
+    .selectFrom("list_items")
+    .select(["list", (row) => row.fn.max("seq").as("seq")])
+    .where("user", "=", user)
+    .groupBy(["user", "list"])
+    .execute();
+  return rows.filter(({ seq }) => seq > version).map(({ list }) => list);
+}
+
+/** Nothing, if the conversations alone would overfill a page. Their events fill what is left of it. */
+async function describeMoves(
+  context: Context,
+  caller: Caller,
+  oldSeqs: Map<number, number>,
+): Promise<ConversationChange[] | undefined> {
+  const views = await loadViews(context.database.reads, caller, [...oldSeqs.keys()]);
+  const changes = (await summarize(context.database.reads, views)).map((conversation, i) => ({
+    conversation,
+    items: Page.create().items,
+    view: views[i]!,
+  }));
+  let room = changes.reduce(
+    (left, { conversation }) => left - encode(Conversation, conversation).length,
+    context.settings.maxPageBytes,
+  );
+  if (room < 0) return undefined;
+
+  for (const some of chunks(changes, PAGES_AT_ONCE)) {
+    if (room < 0) break;
+    await Promise.all(
+      some.map(async (change) => {
+        const { view } = change;
+        const afterSeq = Math.max(oldSeqs.get(view.state.key)!, change.conversation.joinedSeq - 1);
+        const page = await context.history.page(view, { afterSeq, limit: FIRST_MISSED_EVENTS });
+        room -= encode(Page, page).length;
+        if (room >= 0) change.items = page.items;
+      }),
+    );
+  }
+  return changes;
+}
+
+async function sync(context: Context, token: string, caller: Caller): Promise<SyncResponse> {
+  const db = context.database.reads;
+  const { user } = caller;
+  const owner = hashOf(`${context.installation.epoch} ${user}`);
+  const given = readToken(token);
+  const [counter, sum] = await Promise.all([
+    db.selectFrom("users").select("version").where("user", "=", user).executeTakeFirst(),
+    given && sumOfPositions(db, user),
+  ]);
+  const version = counter?.version ?? 0;
+  // A token that is ahead of the database is from a past that a restore has undone.
+  const before = given?.owner === owner && given.version <= version && given.sum <= sum! ? given : undefined;
+  const lists = version === (before?.version ?? 0) ? [] : await listsChangedSince(db, user, before?.version ?? 0);
+  if (before && before.sum === sum)
+    return { token: toCursor({ ...before, version }), reset: false, relist: false, lists, conversations: [] };
+
+  const positions = await readPositions(db, user);
+  const moved = before && (await movedSince(db, positions, before, context.settings.maxPageItems));
+  const conversations = moved && (await describeMoves(context, caller, moved));
+  return {
+    token: toCursor({ owner, version, ...markOf(positions) }),
+    reset: token !== "" && !before,
+    relist: !conversations,
+    lists,
+    conversations: conversations ?? [],
+  };
+}
+
+export const syncRows = (context: Context): Row[] => [
+  readRow(["chat/sync"], ({ token }, caller) => sync(context, token, caller)),
+
+  readRow(["chat/pullList"], async ({ list, afterSeq, limit }, caller) => {
+    const size = context.limits.pageSize(limit);
+    const rows = await context.database.reads
+      .selectFrom("list_items")
+      .select(["seq", "payload"])
+      .where("user", "=", caller.user)
+      .where("list", "=", checkChoice("list", list, LISTS))
+      .where("seq", ">", afterSeq)
+      .orderBy("seq")
+      .limit(size + 1)
+      .execute();
+    const shown = context.limits.fitPage(rows.slice(0, size), ({ payload }) => payload.length);
+    return {
+      items: shown.map(itemOf),
+      maxSeq: shown.at(-1)?.seq ?? afterSeq,
+      isCompleted: shown.length === rows.length,
+    };
+  }),
+];
