@@ -1,0 +1,63 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import Sqlite from "libsql";
+import { readSettings, readTextFile, SettingError } from "../common/settings.js";
+import { dataSettings } from "./settings.js";
+
+const SECRET_FILES = { TIDINGS_JWT_SECRET: "jwt-secret", TIDINGS_API_KEY: "api-key" };
+
+/** Where standalone keeps everything. */
+export class DataFolder {
+  readonly path = resolve(readSettings(dataSettings, process.env).dataDir);
+  readonly databasePath = join(this.path, "tidings.db");
+  private lock?: Sqlite.Database;
+
+  make(): this {
+    try {
+      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      writeFileSync(this.databasePath, "", { flag: "a", mode: 0o600 });
+    } catch (error) {
+      throw new SettingError(`TIDINGS_DATA_DIR: ${(error as Error).message}`);
+    }
+    return this;
+  }
+
+  /** Holds the folder until the process ends, however it ends. Two servers on one database would not see each other's users. */
+  claim(): this {
+    try {
+      this.lock = new Sqlite(join(this.path, "lock"));
+      this.lock.exec("pragma journal_mode = off; begin exclusive");
+    } catch {
+      throw new SettingError(`TIDINGS_DATA_DIR: another tidings process is using ${this.path}`);
+    }
+    return this;
+  }
+
+  /** Reads a secret of the folder's, and makes it first if it is missing. */
+  secret(name: string): string {
+    const path = join(this.path, name);
+    if (!existsSync(path)) {
+      // Linked into place whole, so that `tidings token` beside a starting server reads the same secret.
+      const draft = `${path}.${process.pid}`;
+      writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
+      try {
+        linkSync(draft, path);
+      } catch (error) {
+        if (!existsSync(path)) throw error;
+      } finally {
+        rmSync(draft);
+      }
+    }
+    return readTextFile("TIDINGS_DATA_DIR", path).trim();
+  }
+
+  /** The environment, with the folder's own secrets for those that it does not set. */
+  environment(): NodeJS.ProcessEnv {
+    const env = { ...process.env };
+    for (const [variable, name] of Object.entries(SECRET_FILES)) {
+      if (!env[variable] && !env[`${variable}_FILE`]) env[variable] = this.secret(name);
+    }
+    return env;
+  }
+}

@@ -1,0 +1,59 @@
+import type { Server } from "@grpc/grpc-js";
+import type { FastifyInstance } from "fastify";
+import { collectDefaultMetrics, Registry } from "prom-client";
+import { createAdminPort, type Tier } from "../common/admin-port.js";
+import { createGrpcServer, hostAndPort, listenGrpc } from "../common/cluster/grpc-links.js";
+import { createLog, type Log } from "../common/log.js";
+import { listening } from "../common/settings.js";
+
+/** After this, whatever is unfinished is left to the recovery that a crash gets. */
+const STOP_DEADLINE_MS = 10_000;
+
+interface ProcessSettings {
+  host: string;
+  logLevel: string;
+  adminPort: number;
+  grpcPort?: number;
+}
+
+/** What every server process has: a log, metrics, private ports, and an orderly end. */
+export class ServerProcess {
+  readonly log: Log;
+  readonly metrics = new Registry();
+  readonly adminPort: FastifyInstance;
+  readonly grpc: Server = createGrpcServer();
+  private tiers: Tier[] = [];
+  private ready = false;
+
+  constructor(private readonly settings: ProcessSettings) {
+    this.log = createLog(settings.logLevel);
+    collectDefaultMetrics({ register: this.metrics });
+    this.adminPort = createAdminPort(this.metrics, () =>
+      this.tiers.reduce((state, tier) => ({ ...tier.describe?.(), ...state }), { ready: this.ready }),
+    );
+  }
+
+  /** Starts the tiers in order, and resolves when all are ready. A signal stops them in reverse, and then `close` runs. */
+  async run(tiers: Tier[], close: () => Promise<unknown>): Promise<void> {
+    const { host, adminPort, grpcPort } = this.settings;
+    this.tiers = tiers;
+    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void this.stop(close));
+    await listening("adminPort", adminPort, this.adminPort.listen({ host, port: adminPort }));
+    if (grpcPort) await listening("grpcPort", grpcPort, listenGrpc(this.grpc, hostAndPort(host, grpcPort)));
+    for (const tier of tiers) await tier.start();
+    this.ready = true;
+    this.log.info({ host, adminPort, grpcPort }, "ready");
+  }
+
+  /** Before it is ready a process has taken no work, and a second signal means now. */
+  private async stop(close: () => Promise<unknown>): Promise<void> {
+    if (this.ready) {
+      this.ready = false;
+      this.log.info("stopping");
+      setTimeout(() => process.exit(1), STOP_DEADLINE_MS);
+      for (const tier of this.tiers.toReversed()) await tier.stop();
+      await close();
+    }
+    process.exit(0);
+  }
+}

@@ -1,0 +1,37 @@
+// The settings of each command: those of its tiers, and the ports and services that the command itself opens.
+import { busSettings, clusterSettings, port, text } from "../common/settings.js";
+import { connectSettings } from "../connect/settings.js";
+import { logicSettings, mysqlSettings, schemaSettings } from "../logic/settings.js";
+import { pushSettings } from "../push/settings.js";
+
+const adminPort = (fallback: number) => ({
+  adminPort: port(fallback).describe("The private port for probes and metrics, and on logic for the Admin API."),
+});
+const grpcPort = (fallback: number) => ({ grpcPort: port(fallback).describe("The private port for gRPC.") });
+
+export const dataSettings = {
+  dataDir: text().default("./data").describe("The folder for the database, uploads and generated secrets."),
+};
+
+export const COMMAND_SETTINGS = {
+  connect: { ...connectSettings, ...grpcPort(7712), ...adminPort(7713), ...clusterSettings },
+  logic: {
+    ...logicSettings,
+    ...schemaSettings,
+    ...grpcPort(7702),
+    ...adminPort(7703),
+    ...mysqlSettings,
+    ...clusterSettings,
+    ...busSettings,
+  },
+  push: { ...pushSettings, ...adminPort(7723), ...clusterSettings, ...busSettings },
+  standalone: {
+    ...connectSettings,
+    ...logicSettings,
+    ...schemaSettings,
+    ...pushSettings,
+    ...grpcPort(7702),
+    ...adminPort(7703),
+    ...dataSettings,
+  },
+};

@@ -1,0 +1,35 @@
+import { MemoryBus } from "../common/bus/memory-bus.js";
+import { directDial } from "../common/cluster/links.js";
+import { LocalCluster } from "../common/cluster/local-cluster.js";
+import { MemoryPresence } from "../common/presence/memory-presence.js";
+import { readSettings } from "../common/settings.js";
+import { createConnect } from "../connect/connect.js";
+import { openSqlite } from "../logic/database/sqlite.js";
+import { createLogic } from "../logic/logic.js";
+import { createPush } from "../push/push.js";
+import { DataFolder } from "./data-folder.js";
+import { ServerProcess } from "./process.js";
+import { COMMAND_SETTINGS } from "./settings.js";
+
+/** All three tiers in one process. Only the adapters differ from a cluster's. */
+export function createStandalone(overrides: NodeJS.ProcessEnv = {}) {
+  const folder = new DataFolder().make().claim();
+  const settings = readSettings(COMMAND_SETTINGS.standalone, { ...folder.environment(), ...overrides });
+  const server = new ServerProcess(settings);
+  const { log, metrics, adminPort, grpc } = server;
+  const parts = { settings, log, metrics, presence: new MemoryPresence(), bus: new MemoryBus() };
+  const database = openSqlite(folder.databasePath);
+
+  const logic = createLogic({ ...parts, database, adminPort, grpc, cluster: new LocalCluster("logic") });
+  const dialLogic = directDial(logic.acceptCalls);
+  const connect = createConnect({ ...parts, dialLogic, cluster: new LocalCluster("connect") });
+  const push = createPush({
+    ...parts,
+    dialLogic,
+    dialConnect: directDial(connect.acceptWrites),
+    cluster: new LocalCluster("push"),
+  });
+  // The closure keeps the folder, and with it its lock, for as long as the server runs.
+  const close = () => database.close().then(() => folder);
+  return { folder, settings, logic, log, run: () => server.run([logic, push, connect], close) };
+}

@@ -1,0 +1,79 @@
+// One tier as its own process, on MySQL, Redis and RabbitMQ. Each loads only its own tier's code.
+import { networkInterfaces } from "node:os";
+import { AmqpBus } from "../common/bus/amqp-bus.js";
+import type { TierName } from "../common/cluster/cluster.js";
+import { grpcDial, hostAndPort, serveLinks } from "../common/cluster/grpc-links.js";
+import { RedisCluster } from "../common/cluster/redis-cluster.js";
+import { RedisPresence } from "../common/presence/redis-presence.js";
+import { openRedis } from "../common/redis.js";
+import { readSettings, SettingError, type SettingsOf } from "../common/settings.js";
+import { CallsDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
+import { ServerProcess } from "./process.js";
+import { COMMAND_SETTINGS } from "./settings.js";
+
+type NodeSettings = Pick<
+  SettingsOf<typeof COMMAND_SETTINGS.push>,
+  "host" | "advertisedHost" | "redisUrl" | "namespace" | "leaseMs" | "clusterSecret" | "logLevel" | "adminPort"
+> & { grpcPort?: number };
+
+function advertisedHostOf({ advertisedHost, host }: NodeSettings): string {
+  if (advertisedHost ?? (host !== "0.0.0.0" && host !== "::")) return advertisedHost ?? host;
+  const own = Object.values(networkInterfaces())
+    .flat()
+    .find((each) => each?.family === "IPv4" && !each.internal);
+  if (!own) throw new SettingError("TIDINGS_ADVERTISED_HOST: is not set, and this machine has no address but loopback");
+  return own.address;
+}
+
+function openNode(tier: TierName, settings: NodeSettings) {
+  const server = new ServerProcess(settings);
+  const { log, metrics } = server;
+  const address = hostAndPort(advertisedHostOf(settings), settings.grpcPort ?? settings.adminPort);
+  const redis = openRedis(settings.redisUrl, log);
+  const parts = {
+    log,
+    metrics,
+    cluster: new RedisCluster(redis, { ...settings, tier, address }, log),
+    presence: new RedisPresence(redis, settings.namespace),
+    dialLogic: grpcDial(CallsDefinition, settings.clusterSecret),
+  };
+  return { server, parts };
+}
+
+export async function runConnect(): Promise<void> {
+  const settings = readSettings(COMMAND_SETTINGS.connect, process.env);
+  const { createConnect } = await import("../connect/connect.js");
+  const { server, parts } = openNode("connect", settings);
+  const connect = createConnect({ ...parts, settings });
+  serveLinks(server.grpc, SocketsDefinition, settings.clusterSecret, connect.acceptWrites);
+  await server.run([connect], () => Promise.resolve());
+}
+
+export async function runLogic(): Promise<void> {
+  const settings = readSettings(COMMAND_SETTINGS.logic, process.env);
+  const [{ createLogic }, { openMysql }] = await Promise.all([
+    import("../logic/logic.js"),
+    import("../logic/database/mysql.js"),
+  ]);
+  const { server, parts } = openNode("logic", settings);
+  const { adminPort, grpc, log } = server;
+  const database = openMysql(settings, log);
+  const bus = new AmqpBus(settings.amqpUrl, settings.namespace, log);
+  const logic = createLogic({ ...parts, settings, database, bus, adminPort, grpc, dialPeer: parts.dialLogic });
+  serveLinks(grpc, CallsDefinition, settings.clusterSecret, logic.acceptCalls);
+  await server.run([logic], () => Promise.all([bus.close(), database.close()]));
+}
+
+export async function runPush(): Promise<void> {
+  const settings = readSettings(COMMAND_SETTINGS.push, process.env);
+  const { createPush } = await import("../push/push.js");
+  const { server, parts } = openNode("push", settings);
+  const bus = new AmqpBus(settings.amqpUrl, settings.namespace, server.log);
+  const push = createPush({
+    ...parts,
+    settings,
+    bus,
+    dialConnect: grpcDial(SocketsDefinition, settings.clusterSecret),
+  });
+  await server.run([push], () => bus.close());
+}
