@@ -156,7 +156,7 @@ describeBothWays("private messages", {}, (server) => {
     ["'; DROP TABLE events; --", "张三", "private:'; DROP TABLE events; --:张三"],
     ["myself", "myself", "private:myself:myself"],
     [":".repeat(128), "%".repeat(128), `private:${"%25".repeat(128)}:${"%3A".repeat(128)}`],
-  ])("%.30s writes to %.30s in a conversation named by both", async (from, to, conversationId) => {
+  ])("a private chat is named by its users in byte order, escaped (%#)", async (from, to, conversationId) => {
     const receiver = await server.connect(to);
     const sent = await server.http(from).call("send", { to, clientId: "1", text: "hi" });
     expect(sent.conversationId).toBe(conversationId);
