@@ -20,7 +20,14 @@ export function createStandalone(overrides: NodeJS.ProcessEnv = {}) {
   const parts = { settings, log, metrics, presence: new MemoryPresence(), bus: new MemoryBus() };
   const database = openSqlite(folder.databasePath);
 
-  const logic = createLogic({ ...parts, database, adminPort, grpc, cluster: new LocalCluster("logic") });
+  const logic = createLogic({
+    ...parts,
+    dataDir: folder.path,
+    database,
+    adminPort,
+    grpc,
+    cluster: new LocalCluster("logic"),
+  });
   const dialLogic = directDial(logic.acceptCalls);
   const connect = createConnect({ ...parts, dialLogic, cluster: new LocalCluster("connect") });
   const push = createPush({

@@ -1,4 +1,5 @@
 // The methods that proto/ declares, as every door and tier sees them.
+import { NotifierDefinition } from "../proto/gen/tidings/internal/v1/notifier.js";
 import { InternalDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
 import { AdminDefinition } from "../proto/gen/tidings/v1/admin.js";
 import { ChatDefinition } from "../proto/gen/tidings/v1/chat.js";
@@ -13,6 +14,7 @@ export const SERVICES = {
   admin: AdminDefinition,
   session: SessionDefinition,
   internal: InternalDefinition,
+  notifier: NotifierDefinition,
 };
 export type ServiceName = keyof typeof SERVICES;
 
@@ -20,7 +22,11 @@ type Declared<S extends ServiceName> = (typeof SERVICES)[S]["methods"];
 type Signatures = {
   [S in ServiceName]: { [M in keyof Declared<S> & string as `${S}/${M}`]: Declared<S>[M] };
 };
-type AllSignatures = Signatures["chat"] & Signatures["admin"] & Signatures["session"] & Signatures["internal"];
+type AllSignatures = Signatures["chat"] &
+  Signatures["admin"] &
+  Signatures["session"] &
+  Signatures["internal"] &
+  Signatures["notifier"];
 
 /** Such as `chat/send`. */
 export type MethodKey = keyof AllSignatures;

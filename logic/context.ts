@@ -22,6 +22,8 @@ import type { LogicSettings } from "./settings.js";
 /** What every subject may use. */
 export interface Context {
   settings: LogicSettings;
+  /** Standalone's data folder. A cluster has none. */
+  dataDir?: string;
   /** Where clients reach the HTTP port. */
   httpUrl: string;
   /** Empty until the tier has started: read it in handlers, not while making them. */

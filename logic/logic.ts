@@ -36,6 +36,8 @@ export interface LogicParts {
   cluster: Cluster;
   presence: Presence;
   bus: Bus;
+  /** Standalone's data folder. */
+  dataDir?: string;
   /** To other logic nodes. Standalone has none. */
   dialPeer?: Dial<CallBatch, AnswerBatch>;
   /** The process's private ports, which it opens itself. */
@@ -74,7 +76,7 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
     limits,
     httpUrl: httpUrlOf(settings),
     installation: { version: 0, epoch: "", partitions: 0, secret: "" },
-    credentials: new Credentials(apps, settings.rateLimit),
+    credentials: new Credentials(apps, settings, database),
     writer: new Writer(database, outbox, settings, metrics),
     transact: transactor(database, outbox),
     views: new Views(database),

@@ -8,6 +8,9 @@ import {
   url,
   type SettingsOf,
 } from "../common/settings.js";
+import { feedSettings } from "./feed/settings.js";
+import { contentSettings } from "./messages/settings.js";
+import { sessionSettings } from "./sessions/settings.js";
 
 export const credentialSettings = {
   jwtSecret: secret().describe("The HS256 key for the `default` app's user tokens."),
@@ -19,6 +22,9 @@ export const logicSettings = {
   ...processSettings,
   ...clientLimits,
   ...credentialSettings,
+  ...contentSettings,
+  ...sessionSettings,
+  ...feedSettings,
   httpPort: port(7701).describe("The public port for HTTP."),
   publicHttpUrl: url("http", "https")
     .optional()

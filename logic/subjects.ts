@@ -7,6 +7,7 @@ import type { Context } from "./context.js";
 import { listRows } from "./conversations/list.js";
 import { markRows } from "./conversations/marks.js";
 import { pushRows } from "./deliveries/for-push.js";
+import { feedRows } from "./feed/feed.js";
 import { pullRows } from "./history/pull.js";
 import { lobbyRows } from "./lobbies/lobbies.js";
 import { closingRows } from "./membership/closing.js";
@@ -16,8 +17,10 @@ import { listMembersRows } from "./membership/list-members.js";
 import { managingRows } from "./membership/managing.js";
 import { settingsRows } from "./membership/settings.js";
 import { messageRows } from "./messages/messages.js";
+import { notificationRows } from "./notifications/notifications.js";
 import { profileRows } from "./people/profiles.js";
 import { relationRows } from "./people/relations.js";
+import { presenceRows } from "./presence/presence.js";
 import { sessionRows } from "./sessions/sessions.js";
 import { syncRows } from "./sync/sync.js";
 
@@ -43,4 +46,7 @@ export const SUBJECTS: ((context: Context) => Row[])[] = [
   erasureRows,
   startRetention,
   pushRows,
+  presenceRows,
+  notificationRows,
+  feedRows,
 ];

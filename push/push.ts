@@ -16,8 +16,7 @@ import { ConnectLinks } from "./connect-links.js";
 import { Deliverer } from "./deliver.js";
 import { Gears } from "./gears.js";
 import { Members } from "./members.js";
-import { LruOnlineCache } from "./online/lru-online-cache.js";
-import { PresenceFeed } from "./online/presence-feed.js";
+import { createOnline } from "./online/online.js";
 import { sharePartitions } from "./partitions.js";
 import type { PushSettings } from "./settings.js";
 
@@ -50,20 +49,12 @@ function measureLobbies(gears: Gears, metrics: Registry): void {
 }
 
 /** The tier that turns deliveries into writes. */
-export function createPush({
-  settings,
-  cluster,
-  presence,
-  bus,
-  dialLogic,
-  dialConnect,
-  metrics,
-  log,
-}: PushParts): Tier {
+export function createPush(given: PushParts): Tier {
+  const { settings, cluster, bus, dialLogic, dialConnect, metrics, log } = given;
   const router = new Router(cluster, dialLogic, log);
   const ask = askPatiently(router);
-  const cache = new LruOnlineCache(presence, cluster, settings);
-  const feed = new PresenceFeed(presence, cluster, cache);
+  const online = createOnline(given);
+  const { cache, feed } = online;
   const links = new ConnectLinks(cluster, dialConnect, log);
   const gears = new Gears(settings);
   measureLobbies(gears, metrics);
@@ -84,6 +75,8 @@ export function createPush({
   let partitions: Stoppable | undefined;
 
   return {
+    describe: online.describe,
+
     async start() {
       router.start();
       links.start();
@@ -91,7 +84,7 @@ export function createPush({
       const topology = await waitFor("a logic node", log, () => router.call("internal/getTopology", {}));
       const queues = Object.values(deliveryQueues(topology.partitions)).flat();
       await bus.declare([...queues, DEAD_LETTERS]);
-      await feed.start();
+      await online.start();
       await cluster.join();
       partitions = sharePartitions(cluster, queues, (queue) =>
         bus.consume(queue, BATCHES_PER_QUEUE, batchHandler(queue, parts)),
@@ -101,6 +94,7 @@ export function createPush({
     async stop() {
       await partitions?.stop();
       await cluster.leave();
+      online.stop();
       links.stop();
       router.stop();
     },

@@ -1,6 +1,10 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
 import { integer, readTextFile, secret, SettingError, url } from "../../common/settings.js";
+import { feedAppSettings } from "../feed/settings.js";
+import { contentAppSettings } from "../messages/settings.js";
+import { notificationAppSettings } from "../notifications/settings.js";
+import { sessionAppSettings } from "../sessions/settings.js";
 
 export const DEFAULT_APP = "default";
 const MINUTE_MS = 60_000;
@@ -17,6 +21,10 @@ export const appSchema = z.strictObject({
     .strictObject({ url: url("https", "http"), issuer: z.string().min(1), audience: z.string().min(1) })
     .optional()
     .describe("Accepts user tokens signed by the keys at `url`, with this `issuer` and `audience`."),
+  ...contentAppSettings,
+  ...sessionAppSettings,
+  ...notificationAppSettings,
+  ...feedAppSettings,
   friendsOnly: z.boolean().default(false).describe("Allows private chat only between friends."),
   editWindowMs: integer(0)
     .default(15 * MINUTE_MS)

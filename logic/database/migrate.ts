@@ -3,10 +3,18 @@ import { SettingError } from "../../common/settings.js";
 import { upsertAll } from "./bulk.js";
 import type { Database, Db } from "./database.js";
 import { createConversations } from "./migrations/0001-conversations.js";
+import { createContentTables } from "./migrations/0002-content.js";
+import { createSessionTables } from "./migrations/0003-sessions.js";
+import { createDeviceTables } from "./migrations/0004-devices.js";
 import { bytesOf, SchemaBuilder } from "./schema-builder.js";
 
 /** The schema's version is how many of these have run. Once released, a migration is never changed. */
-const MIGRATIONS = [createConversations];
+const MIGRATIONS: ((schema: SchemaBuilder) => Promise<void>)[] = [
+  createConversations,
+  createContentTables,
+  createSessionTables,
+  createDeviceTables,
+];
 
 /** What is the same for every node of one installation. */
 export interface Installation {

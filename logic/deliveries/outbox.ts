@@ -24,6 +24,8 @@ function laneOf({ crowd, conversationId }: Delivery): Lane {
 
 /** Makes a commit's deliveries certain: its row stays until the bus has them, and any node sends what is left behind. */
 export class Outbox {
+  /** Others who want every batch of deliveries. Until each has resolved for a batch, its row stays. */
+  readonly taps: ((deliveries: Delivery[]) => Promise<unknown>)[] = [];
   private queues?: DeliveryQueues;
   /** Rows that this node is publishing, or has published and not yet deleted. */
   private readonly inHand = new Set<number>();
@@ -86,7 +88,8 @@ export class Outbox {
     if (row) this.inHand.add(row);
     try {
       const batches = groupBy(deliveries, (delivery) => this.queueOf(delivery));
-      await Promise.all([...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt })));
+      const published = [...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt }));
+      await Promise.all([...published, ...this.taps.map((tap) => tap(deliveries))]);
       if (row) this.confirmed.push(row);
     } catch (error) {
       if (row) this.inHand.delete(row);

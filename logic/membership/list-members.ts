@@ -28,14 +28,12 @@ export const listMembersRows = ({ views, database, limits }: Context): Row[] => 
       .orderBy("user")
       .limit(limit + 1)
       .execute();
-    const items = rows
-      .slice(0, limit)
-      .map((row) => ({
-        userId: unqualify(row.user),
-        role: row.role,
-        joinedAt: row.joined_at,
-        silencedUntil: row.silenced_until,
-      }));
+    const items = rows.slice(0, limit).map((row) => ({
+      userId: unqualify(row.user),
+      role: row.role,
+      joinedAt: row.joined_at,
+      silencedUntil: row.silenced_until,
+    }));
     return { items, nextCursor: nextCursor(rows, items, (last) => last.userId) };
   }),
 ];

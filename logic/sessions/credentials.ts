@@ -5,6 +5,8 @@ import type { Method } from "../../common/methods.js";
 import { RateLimit } from "../../common/rate-limit.js";
 import type { App, Apps } from "../apps/apps.js";
 import { Tokens, type Token } from "../apps/tokens.js";
+import type { Database } from "../database/database.js";
+import type { LogicSettings } from "../settings.js";
 
 /** The headers, or gRPC metadata, that say who calls. */
 export interface Presented {
@@ -33,10 +35,11 @@ export class Credentials {
 
   constructor(
     private readonly apps: Apps,
-    callsPerSecond: number,
+    settings: LogicSettings,
+    readonly database: Database,
   ) {
     this.tokens = new Tokens(apps);
-    this.rateLimit = new RateLimit(callsPerSecond);
+    this.rateLimit = new RateLimit(settings.rateLimit);
   }
 
   /** Refuses a token that is not valid. */

@@ -4,8 +4,8 @@ import { hashOf } from "../../common/cluster/rendezvous.js";
 import { addTo, chunks } from "../../common/collections.js";
 import type { Qualified } from "../../common/ids.js";
 import type { Presence } from "../../common/presence/presence.js";
-import type { PushSettings } from "../settings.js";
 import { NOWHERE, withChange, type OnlineCache, type Place } from "./online-cache.js";
+import type { OnlineSettings } from "./settings.js";
 
 /** Lua can pass about 8,000 arguments to one command. */
 const USERS_PER_LOAD = 2000;
@@ -21,7 +21,7 @@ export class LruOnlineCache implements OnlineCache {
   constructor(
     private readonly presence: Presence,
     private readonly cluster: Cluster,
-    private readonly settings: PushSettings,
+    private readonly settings: OnlineSettings,
   ) {}
 
   async find(users: readonly Qualified[]): Promise<(readonly Place[])[]> {

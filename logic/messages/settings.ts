@@ -1,0 +1,2 @@
+export const contentSettings = {};
+export const contentAppSettings = {};

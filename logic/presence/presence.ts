@@ -1,0 +1,3 @@
+import type { Row } from "../calls/rows.js";
+
+export const presenceRows = (): Row[] => [];
