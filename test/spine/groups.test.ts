@@ -47,7 +47,9 @@ describeBothWays("groups", {}, (server) => {
       expect(await refusal(route.send(conversationId, "still here"))).toMatchObject({ reason: "NOT_MEMBER" });
       expect(texts(await route.history(conversationId))).toEqual(["before"]);
       expect(texts((await route.call("pull", { conversationId })).items)).toEqual(["before"]);
-      expect(texts((await route.call("pull", { conversationId, beforeSeq: Number(after.seq) + 1 })).items)).toEqual(["before"]);
+      expect(texts((await route.call("pull", { conversationId, beforeSeq: Number(after.seq) + 1 })).items)).toEqual([
+        "before",
+      ]);
       expect((await route.call("listConversations")).items).toEqual([]);
     }
     // A conversation's events keep their order, so this one shows that nothing else is on its way.
@@ -56,29 +58,28 @@ describeBothWays("groups", {}, (server) => {
     expect(seqs(bob.events())).toEqual([...range(1, removal.seq), back.seq]);
   });
 
-  test("someone who joins, is removed and joins again never sees what was said while they were out", async () => {
-    const [ownerId, bobId] = server.users("owner", "bob");
-    const [owner, bob] = [await server.connect(ownerId), await server.connect(bobId)];
-    const conversationId = await owner.createGroup([]);
-    const bobOnly = { conversationId, userIds: [bobId] };
-    await Promise.all([
-      owner.send(conversationId, "m1"),
-      owner.call("addMembers", bobOnly),
-      owner.send(conversationId, "m2"),
-      owner.call("removeMembers", bobOnly),
-      owner.send(conversationId, "m3"),
-      owner.call("addMembers", bobOnly),
-      owner.send(conversationId, "m4"),
-    ]);
+  test.each(["step by step", "all at once"])(
+    "someone who joins, is removed and joins again, %s, never sees what was said while they were out",
+    async (pace) => {
+      const [ownerId, bobId] = server.users("owner", "bob");
+      const [owner, bob] = [await server.connect(ownerId), await server.connect(bobId)];
+      const conversationId = await owner.createGroup([]);
+      const say = (text: string) => owner.send(conversationId, text);
+      const change = (method: string) => owner.call(method, { conversationId, userIds: [bobId] });
+      const first = Promise.all([say("m1"), change("addMembers"), say("m2")]);
+      if (pace === "step by step") await bob.waitForText("m2");
+      await Promise.all([first, change("removeMembers"), say("m3"), change("addMembers"), say("m4")]);
 
-    await bob.waitForText("m4");
-    expect(texts(bob.events())).toEqual(["m2", "m4"]);
-    for (const where of [{}, { afterSeq: 0 }, { beforeSeq: 9 }]) {
-      expect(texts((await bob.call("pull", { conversationId, ...where })).items)).toEqual(["m4"]);
-    }
-    expect(texts((await bob.call("pull", { conversationId, beforeSeq: 7 })).items)).toEqual([]);
-    expect((await bob.call("listConversations")).items).toMatchObject([{ unread: 1 }]);
-  });
+      await bob.waitForText("m4");
+      // The second membership replaces the first, so m2 is no longer his to see if it had not been delivered by then.
+      expect(texts(bob.events()).filter((text) => text !== "m2")).toEqual(["m4"]);
+      for (const where of [{}, { afterSeq: 0 }, { beforeSeq: 9 }]) {
+        expect(texts((await bob.call("pull", { conversationId, ...where })).items)).toEqual(["m4"]);
+      }
+      expect(texts((await bob.call("pull", { conversationId, beforeSeq: 7 })).items)).toEqual([]);
+      expect((await bob.call("listConversations")).items).toMatchObject([{ unread: 1 }]);
+    },
+  );
 
   test("a member who left may not write, but the retry of a send from before still gets its answer", async () => {
     const [ownerId, bobId] = server.users("owner", "bob");

@@ -40,7 +40,9 @@ describeBothWays("limits", { env }, (server) => {
     const heavy = await pull(10);
     expect(heavy.isCompleted).toBe(false);
     expect(texts(heavy.items).join("").length).toBeLessThanOrEqual(3000);
-    expect(seqs(await alice.history(conversationId))).toEqual(range(1, 18));
+    expect(seqs([...heavy.items, ...(await pull(heavy.maxSeq)).items]).slice(0, 4)).toEqual(range(11, 14));
+    const tooMany = alice.call("pull", { conversationId, limit: 9 });
+    expect(await refusal(tooMany)).toMatchObject(namingLimit("TOO_LARGE", "TIDINGS_MAX_PAGE_ITEMS"));
   });
 
   test("too many ids in a call, or members in a group, change nothing", async () => {
@@ -62,7 +64,7 @@ describeBothWays("limits", { env }, (server) => {
       const [aliceId] = server.users("alice");
       const first = await server.connect(aliceId, { node });
       await server.connect(aliceId, { node });
-      const refused = await refusal(server.connect(aliceId, { node: 0 }));
+      const refused = await refusal(server.connect(aliceId, { node: 0 }).then(({ session }) => session));
       expect(refused).toMatchObject(namingLimit("TOO_MANY_DEVICES", "TIDINGS_MAX_DEVICES"));
       await first.close();
       await eventually(() => server.connect(aliceId, { node: 0 }));

@@ -112,6 +112,7 @@ export class TestServer extends Deployment {
 
   private pick(tier: "connect" | "logic", index?: number): TidingsNode {
     const nodes = this.tier(tier).filter((node) => index !== undefined || node.running);
+    if (nodes.length === 0) throw new Error(`No ${tier} node is running.`);
     return nodes[(index ?? this.turns[tier]++) % nodes.length]!;
   }
 

@@ -4,8 +4,10 @@ import { inspect } from "node:util";
 /** Far more than anything should take: only a failing test waits this long. */
 export const WAIT_MS = Number(process.env.TEST_WAIT_MS ?? 45_000);
 const LONGEST_POLL_MS = 100;
+const SHOWN_CHARS = 3000;
 
-export const show = (value: unknown) => inspect(value, { depth: 6, maxArrayLength: 20, maxStringLength: 200 });
+export const show = (value: unknown) =>
+  inspect(value, { depth: 6, maxArrayLength: 20, maxStringLength: 200 }).slice(0, SHOWN_CHARS);
 
 /** Runs `check` until it stops throwing, and gives its result. At the time-out, its last error is the failure. */
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = WAIT_MS): Promise<T> {
