@@ -38,6 +38,11 @@ class Writer {
     return this;
   }
 
+  /** Only for what is not negative. */
+  int32(value: number): this {
+    return this.uint32(value);
+  }
+
   uint64(value: number): this {
     return this.uint32(value);
   }

@@ -1,18 +1,22 @@
 // Many rows in few statements.
-import { sql, type Expression, type Insertable, type SqlBool } from "kysely";
+import { CompiledQuery, sql, type Expression, type Insertable, type SqlBool } from "kysely";
 import { chunks } from "../../common/collections.js";
 import type { Db } from "./database.js";
+import { defer } from "./pipeline.js";
 import type { Tables } from "./tables.js";
 
-/** From 1,000 values on, MariaDB turns an IN list into a join. SQLite takes 32,766 parameters. */
-const ROWS_PER_STATEMENT = 999;
+/** From 1,000 values on, MariaDB turns an IN list into a join. */
+const KEYS_PER_SELECT = 999;
+/** Few enough that SQLite keeps a prepared statement for every length. They all go in one round trip anyway. */
+const ROWS_PER_INSERT = 128;
+const EMPTY_STATEMENT = CompiledQuery.raw("");
 
 export async function selectInChunks<Key, Row>(
   keys: readonly Key[],
   select: (keys: Key[]) => { execute(): Promise<Row[]> },
 ) {
   const rows: Row[] = [];
-  for (const chunk of chunks(keys, ROWS_PER_STATEMENT)) rows.push(...(await select(chunk).execute()));
+  for (const chunk of chunks(keys, KEYS_PER_SELECT)) rows.push(...(await select(chunk).execute()));
   return rows;
 }
 
@@ -33,28 +37,42 @@ export const tuplesIn = (columns: string[], tuples: readonly (readonly unknown[]
   }),
 });
 
-export async function insertAll<Name extends keyof Tables>(
+/** The query builder takes several microseconds a row, so it compiles one row, and the text of that row is repeated. */
+async function writeRows<Row extends object>(
   db: Db,
-  table: Name,
-  rows: Insertable<Tables[Name]>[],
+  rows: Row[],
+  compileOne: (row: Row) => CompiledQuery,
 ): Promise<void> {
-  for (const chunk of chunks(rows, ROWS_PER_STATEMENT)) await db.insertInto(table).values(chunk).execute();
+  if (rows.length === 0) return;
+  const columns = Object.keys(rows[0]!) as (keyof Row)[];
+  const tuple = `(${columns.map(() => "?").join(", ")})`;
+  const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
+  for (const chunk of chunks(rows, ROWS_PER_INSERT)) {
+    const parameters: unknown[] = [];
+    for (const row of chunk) for (const column of columns) parameters.push(row[column]);
+    await defer(db, {
+      ...EMPTY_STATEMENT,
+      sql: start + `${tuple},`.repeat(chunk.length - 1) + tuple + end,
+      parameters,
+    });
+  }
 }
 
-/** Inserts rows. Where the `key` exists, it sets the rows' other columns, and leaves the table's remaining ones alone. */
-export async function upsertAll<Name extends keyof Tables>(
+/** Every row must have the same columns, and plain values. In a transaction the statements are deferred. */
+export const insertAll = <Name extends keyof Tables>(db: Db, table: Name, rows: Insertable<Tables[Name]>[]) =>
+  writeRows(db, rows, (row) => db.insertInto(table).values(row).compile());
+
+/** Like `insertAll`. Where the `key` exists, it sets the rows' other columns, and leaves the table's remaining ones alone. */
+export function upsertAll<Name extends keyof Tables>(
   db: Db,
   table: Name,
   key: (keyof Tables[Name] & string)[],
   rows: Insertable<Tables[Name]>[],
 ): Promise<void> {
-  const others = Object.keys(rows[0] ?? {}).filter((column) => !(key as string[]).includes(column));
-  const updates = Object.fromEntries(others.map((column) => [column, sql.ref(`excluded.${column}`)]));
-  for (const chunk of chunks(rows, ROWS_PER_STATEMENT)) {
-    await db
-      .insertInto(table)
-      .values(chunk)
-      .onConflict((conflict) => conflict.columns(key as never).doUpdateSet(updates as never))
-      .execute();
-  }
+  return writeRows(db, rows, (row) => {
+    const others = Object.keys(row).filter((column) => !(key as string[]).includes(column));
+    const updates = Object.fromEntries(others.map((column) => [column, sql.ref(`excluded.${column}`)]));
+    const insert = db.insertInto(table).values(row);
+    return insert.onConflict((conflict) => conflict.columns(key as never).doUpdateSet(updates as never)).compile();
+  });
 }

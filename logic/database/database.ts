@@ -1,4 +1,4 @@
-import { CompiledQuery, type DatabaseConnection, type Driver, type Kysely, type QueryResult } from "kysely";
+import type { Kysely } from "kysely";
 import { Refusal } from "../../common/errors.js";
 import type { Tables } from "./tables.js";
 
@@ -38,30 +38,4 @@ export class DatabaseDown extends Refusal {
   constructor(override readonly cause: Error) {
     super("UNAVAILABLE");
   }
-}
-
-export function connectionOf(run: (query: CompiledQuery) => Promise<QueryResult<unknown>>): DatabaseConnection {
-  return {
-    executeQuery: run as DatabaseConnection["executeQuery"],
-    streamQuery() {
-      throw new Error("queries are paged, not streamed");
-    },
-  };
-}
-
-export function driverOf(
-  begin: string,
-  pool: Pick<Driver, "acquireConnection" | "releaseConnection" | "destroy">,
-): Driver {
-  const statement = (sql: string) => async (connection: DatabaseConnection) =>
-    void (await connection.executeQuery(CompiledQuery.raw(sql)));
-  const rollback = statement("rollback");
-  return {
-    ...pool,
-    init: () => Promise.resolve(),
-    beginTransaction: statement(begin),
-    commitTransaction: statement("commit"),
-    // A rollback fails only when the transaction is already gone, and must not hide the error that led to it.
-    rollbackTransaction: (connection) => rollback(connection).catch(() => undefined),
-  };
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { SettingError } from "../../common/settings.js";
+import { createFeedTables } from "../feed/tables.js";
 import { upsertAll } from "./bulk.js";
 import type { Database, Db } from "./database.js";
 import { createConversations } from "./migrations/0001-conversations.js";
@@ -14,6 +15,7 @@ const MIGRATIONS: ((schema: SchemaBuilder) => Promise<void>)[] = [
   createContentTables,
   createSessionTables,
   createDeviceTables,
+  createFeedTables,
 ];
 
 /** What is the same for every node of one installation. */

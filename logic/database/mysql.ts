@@ -5,14 +5,15 @@ import {
   MysqlQueryCompiler,
   sql,
   type ColumnNode,
-  type DatabaseConnection,
+  type CompiledQuery,
   type OnConflictNode,
   type QueryResult,
   type ReferenceNode,
 } from "kysely";
 import mysql, { type FieldPacket, type PoolConnection, type ResultSetHeader, type RowDataPacket } from "mysql2/promise";
 import type { Log } from "../../common/log.js";
-import { Conflict, connectionOf, DatabaseDown, driverOf, LockTimeout, type Database, type Db } from "./database.js";
+import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
+import { driverOf, type Lent } from "./pipeline.js";
 
 const CONNECTIONS = 8;
 const QUERY_TIMEOUT_MS = 15_000;
@@ -52,6 +53,16 @@ function resultOf(result: RowDataPacket[] | ResultSetHeader, fields: FieldPacket
   return { rows: result };
 }
 
+async function runAll(connection: PoolConnection, statements: CompiledQuery[]): Promise<QueryResult<unknown>[]> {
+  const sql = statements.map(({ sql, parameters }) => connection.format(sql, parameters as unknown[])).join(";");
+  const timeout = /^(create|alter|drop) /.test(sql) ? undefined : QUERY_TIMEOUT_MS;
+  const [results, fields] = await connection.query<RowDataPacket[]>({ sql, timeout });
+  if (statements.length === 1) return [resultOf(results, fields)];
+  return results.map((result, i) =>
+    resultOf(result as RowDataPacket[], (fields as unknown as FieldPacket[][] | undefined)?.[i] ?? []),
+  );
+}
+
 async function prepare(connection: PoolConnection, forWrites: boolean): Promise<void> {
   const [galera] = await connection.query<RowDataPacket[]>(
     "show variables where variable_name = 'wsrep_on' and value = 'ON'",
@@ -74,12 +85,12 @@ function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void)
     connectionLimit: CONNECTIONS,
     connectTimeout: CONNECT_TIMEOUT_MS,
     ...(forWrites && { maxIdle: CONNECTIONS - 1, idleTimeout: POOL_IDLE_MS }),
+    multipleStatements: forWrites,
     stringifyObjects: true,
     decimalNumbers: true,
     trace: false,
   });
   const prepared = new WeakSet();
-  const borrowed = new Map<DatabaseConnection, PoolConnection>();
 
   const down = (cause: Error) => {
     lost(cause);
@@ -95,38 +106,30 @@ function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void)
     return down(error);
   };
 
-  const driver = driverOf("begin", {
-    async acquireConnection() {
-      let connection: PoolConnection | undefined;
-      try {
-        connection = await pool.getConnection();
-        if (!prepared.has(connection.connection)) {
-          await prepare(connection, forWrites);
-          prepared.add(connection.connection.once("error", lost));
-        }
-      } catch (error) {
-        connection?.destroy();
-        throw down(error as Error);
-      }
-      const wrapper = connectionOf(async ({ sql, parameters, query }) => {
-        const timeout = /^(Create|Alter|Drop)/.test(query.kind) ? undefined : QUERY_TIMEOUT_MS;
-        try {
-          return resultOf(...(await connection.query<RowDataPacket[]>({ sql, timeout }, parameters as unknown[])));
-        } catch (error) {
-          throw translate(error as Error, connection);
-        }
-      });
-      borrowed.set(wrapper, connection);
-      return wrapper;
-    },
-    releaseConnection(wrapper) {
-      borrowed.get(wrapper)!.release();
-      borrowed.delete(wrapper);
-      return Promise.resolve();
-    },
-    destroy: () => pool.end().catch(() => undefined),
-  });
+  async function acquire(): Promise<PoolConnection> {
+    let connection: PoolConnection | undefined;
+    try {
+      connection = await pool.getConnection();
+      if (prepared.has(connection.connection)) return connection;
+      await prepare(connection, forWrites);
+      prepared.add(connection.connection.once("error", lost));
+      return connection;
+    } catch (error) {
+      connection?.destroy();
+      throw down(error as Error);
+    }
+  }
 
+  async function borrow(): Promise<Lent> {
+    const connection = await acquire();
+    return {
+      run: (statements) =>
+        runAll(connection, statements).catch((error: unknown) => Promise.reject(translate(error as Error, connection))),
+      release: () => connection.release(),
+    };
+  }
+
+  const driver = driverOf("begin", borrow, () => pool.end().catch(() => undefined));
   return new Kysely({
     dialect: {
       createDriver: () => driver,

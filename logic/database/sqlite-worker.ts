@@ -1,16 +1,20 @@
-// Runs SQLite's blocking calls away from the event loop. One statement at a time comes in, and its outcome goes back.
+// Runs SQLite's blocking calls away from the event loop. Statements come in, and their outcomes go back.
 import { parentPort, workerData } from "node:worker_threads";
 import Sqlite from "libsql";
 import { LRUCache } from "lru-cache";
 
 export interface Statement {
   sql: string;
-  parameters: unknown[];
-  returnsRows: boolean;
+  parameters: readonly unknown[];
 }
 
-export type StatementOutcome =
-  { rows: Record<string, unknown>[]; insertId?: bigint; numAffectedRows?: bigint } | { error: string; code: unknown };
+interface StatementOutcome {
+  rows: Record<string, unknown>[];
+  insertId?: bigint;
+  numAffectedRows?: bigint;
+}
+
+export type WorkerReply = StatementOutcome[] | { error: string; code: unknown };
 
 const db = new Sqlite(workerData as string);
 db.exec(`
@@ -19,7 +23,7 @@ db.exec(`
   pragma synchronous = full;
   pragma cache_size = -65536;
   pragma wal_autocheckpoint = 8000;
-  pragma secure_delete = fast`);
+  pragma secure_delete = on`);
 
 const statements = new LRUCache<string, Sqlite.Statement>({
   maxSize: 1 << 21,
@@ -27,7 +31,7 @@ const statements = new LRUCache<string, Sqlite.Statement>({
   memoMethod: (sql) => db.prepare(sql),
 });
 
-function run({ sql, parameters, returnsRows }: Statement): StatementOutcome {
+function run({ sql, parameters }: Statement): StatementOutcome {
   const statement = statements.memo(sql);
   // libsql binds a number as a real, and takes only a Buffer as a blob.
   const values = parameters.map((value) =>
@@ -37,20 +41,21 @@ function run({ sql, parameters, returnsRows }: Statement): StatementOutcome {
         ? BigInt(value as number)
         : value,
   );
-  if (returnsRows) return { rows: statement.all(values) as Record<string, unknown>[] };
+  if (/^(select|with|explain) /.test(sql)) return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
 }
 
-parentPort!.on("message", (statement: Statement | null) => {
-  if (!statement) {
+parentPort!.on("message", (batch: Statement[] | null) => {
+  if (!batch) {
     db.close();
     return parentPort!.close();
   }
   try {
-    parentPort!.postMessage(run(statement));
+    parentPort!.postMessage(batch.map(run));
   } catch (error) {
-    statements.delete(statement.sql);
+    // libsql may leave a failed statement unreset.
+    for (const { sql } of batch) statements.delete(sql);
     parentPort!.postMessage({ error: (error as Error).message, code: (error as { code?: unknown }).code });
   }
 });

@@ -10,8 +10,9 @@ import {
   type SelectModifierNode,
   type ValueListNode,
 } from "kysely";
-import { Conflict, connectionOf, DatabaseDown, driverOf, LockTimeout, type Database, type Db } from "./database.js";
-import type { Statement, StatementOutcome } from "./sqlite-worker.js";
+import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
+import { driverOf, type Lent } from "./pipeline.js";
+import type { Statement, WorkerReply } from "./sqlite-worker.js";
 
 class Compiler extends SqliteQueryCompiler {
   /** There is one writer at a time, so rows need no locks. */
@@ -41,48 +42,37 @@ function errorOf({ error, code }: { error: string; code: unknown }): Error {
 
 function openConnection(path: string): Db {
   let worker: Worker | undefined;
-  let settle: (outcome: StatementOutcome) => void;
-  const connection = connectionOf(async ({ sql, parameters }) => {
+  let settle: (reply: WorkerReply) => void;
+
+  const run: Lent["run"] = async (statements) => {
     worker ??= new Worker(new URL("sqlite-worker.js", import.meta.url), { workerData: path }).on(
       "message",
-      (outcome: StatementOutcome) => settle(outcome),
+      (reply: WorkerReply) => settle(reply),
     );
-    const statement: Statement = {
-      sql,
-      parameters: parameters as unknown[],
-      returnsRows: /^(select|with|explain)/.test(sql),
-    };
-    const outcome = await new Promise<StatementOutcome>((resolve) => {
+    const reply = await new Promise<WorkerReply>((resolve) => {
       settle = resolve;
-      worker!.postMessage(statement);
+      worker!.postMessage(statements.map(({ sql, parameters }): Statement => ({ sql, parameters })));
     });
-    if ("error" in outcome) throw errorOf(outcome);
-    for (const row of outcome.rows) {
+    if ("error" in reply) throw errorOf(reply);
+    for (const row of reply.flatMap(({ rows }) => rows)) {
       for (const column in row) if (row[column] instanceof ArrayBuffer) row[column] = Buffer.from(row[column]);
     }
-    return outcome;
-  });
+    return reply;
+  };
 
   let free: Promise<void> = Promise.resolve();
-  let release: () => void;
-  const acquireConnection = async () => {
+  function borrow(): Promise<Lent> {
     const previous = free;
-    let releaseMine!: () => void;
-    free = new Promise((resolve) => (releaseMine = resolve));
-    await previous;
-    release = releaseMine;
-    return connection;
-  };
-  const driver = driverOf("begin immediate", {
-    acquireConnection,
-    releaseConnection: () => Promise.resolve(release()),
-    async destroy() {
-      await acquireConnection();
-      worker?.postMessage(null);
-      if (worker) await once(worker, "exit");
-    },
-  });
+    let release!: () => void;
+    free = new Promise((resolve) => (release = resolve));
+    return previous.then(() => ({ run, release }));
+  }
 
+  const driver = driverOf("begin immediate", borrow, async () => {
+    await borrow();
+    worker?.postMessage(null);
+    if (worker) await once(worker, "exit");
+  });
   return new Kysely({
     dialect: {
       createDriver: () => driver,

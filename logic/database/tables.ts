@@ -1,6 +1,7 @@
 // The schema as queries see it. docs/storage.md explains it, and migrations/ makes it.
 import type { Generated } from "kysely";
 import type { Kind, Qualified } from "../../common/ids.js";
+import type { FeedTables } from "../feed/tables.js";
 import type { ContentTables } from "../messages/tables.js";
 import type { DeviceTables } from "../notifications/tables.js";
 import type { SessionTables } from "../sessions/tables.js";
@@ -62,7 +63,7 @@ export interface MarkColumns {
 
 type WithDefaults<Columns> = { [Name in keyof Columns]: Generated<Columns[Name]> };
 
-export interface Tables extends ContentTables, SessionTables, DeviceTables {
+export interface Tables extends ContentTables, SessionTables, DeviceTables, FeedTables {
   installation: { name: string; value: string };
   counters: { name: string; value: number };
   workers: { worker: number; holder: string; ends_at: number };

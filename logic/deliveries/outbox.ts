@@ -1,3 +1,4 @@
+import { CompiledQuery } from "kysely";
 import { Gauge, type Registry } from "prom-client";
 import type { Bus, Queue } from "../../common/bus/bus.js";
 import { deliveryQueues, referencesOf, type DeliveryQueues, type Lane } from "../../common/bus/lanes.js";
@@ -9,6 +10,7 @@ import { drained, repeat, type Stoppable } from "../../common/waiting.js";
 import { decode, encode } from "../../common/wire.js";
 import { DeliveryBatch, type Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Database, Db } from "../database/database.js";
+import { defer } from "../database/pipeline.js";
 
 /** How long a row is left to the node that wrote it, or to the node that last tried it. */
 const GRACE_MS = 3000;
@@ -24,8 +26,8 @@ function laneOf({ crowd, conversationId }: Delivery): Lane {
 
 /** Makes a commit's deliveries certain: its row stays until the bus has them, and any node sends what is left behind. */
 export class Outbox {
-  /** Others who want every batch of deliveries. Until each has resolved for a batch, its row stays. */
-  readonly taps: ((deliveries: Delivery[]) => Promise<unknown>)[] = [];
+  /** Others who store something of every commit's deliveries, in its transaction. */
+  readonly recorders: ((db: Db, deliveries: Delivery[]) => Promise<unknown>)[] = [];
   private queues?: DeliveryQueues;
   /** Rows that this node is publishing, or has published and not yet deleted. */
   private readonly inHand = new Set<number>();
@@ -62,16 +64,17 @@ export class Outbox {
     await this.deleteConfirmed().catch(() => undefined);
   }
 
-  /** Writes the row for a transaction's deliveries, and returns its id. */
-  async record(db: Db, deliveries: Delivery[]): Promise<number | undefined> {
+  /** Writes the row for a transaction's deliveries, if they need one. `recorded` gets its id before the commit. */
+  async record(db: Db, deliveries: Delivery[], recorded: (row: number) => void): Promise<void> {
     const references = referencesOf(deliveries);
-    if (references.length === 0) return undefined;
+    if (references.length === 0) return;
+    for (const recorder of this.recorders) await recorder(db, references);
     const payload = encode(DeliveryBatch, { deliveries: references, madeAt: 0 });
-    const { insertId } = await db
-      .insertInto("outbox")
-      .values({ due_at: Date.now() + GRACE_MS, payload })
-      .executeTakeFirstOrThrow();
-    return Number(insertId);
+    const insert = CompiledQuery.raw("insert into outbox (due_at, payload) values (?, ?)", [
+      Date.now() + GRACE_MS,
+      payload,
+    ]);
+    await defer(db, insert, ({ insertId }) => recorded(Number(insertId)));
   }
 
   /** If it fails, the row brings the deliveries back. */
@@ -88,8 +91,7 @@ export class Outbox {
     if (row) this.inHand.add(row);
     try {
       const batches = groupBy(deliveries, (delivery) => this.queueOf(delivery));
-      const published = [...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt }));
-      await Promise.all([...published, ...this.taps.map((tap) => tap(deliveries))]);
+      await Promise.all([...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt })));
       if (row) this.confirmed.push(row);
     } catch (error) {
       if (row) this.inHand.delete(row);

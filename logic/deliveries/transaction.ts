@@ -19,7 +19,7 @@ export async function transactOnce<T>(
   let row: number | undefined;
   const result = await database.writes.transaction().execute(async (db) => {
     const outcome = await work({ db, deliver: (delivery) => void deliveries.push(delivery) });
-    row = await outbox.record(db, deliveries);
+    await outbox.record(db, deliveries, (id) => (row = id));
     return outcome;
   });
   outbox.publish(deliveries, row);

@@ -1,10 +1,11 @@
 // Writes a batch of drafts in one transaction. The conversation's row is the referee: it is written first, and only if
 // its head is still the one that the draft began with.
-import { sql } from "kysely";
+import { CompiledQuery } from "kysely";
 import { addTo, groupBy } from "../../common/collections.js";
 import { qualify } from "../../common/ids.js";
 import { insertAll, upsertAll } from "../database/bulk.js";
 import { Conflict, type Db } from "../database/database.js";
+import { defer } from "../database/pipeline.js";
 import type { Transaction } from "../deliveries/transaction.js";
 import type { ExtraWrite } from "./change.js";
 import type { Draft } from "./draft.js";
@@ -17,8 +18,9 @@ async function updateIfUnmoved(db: Db, drafts: Draft[], assignments: string): Pr
   if (drafts.length === 0) return;
   const heads = drafts.map(({ state, startHead }) => `(${state.key},${startHead})`).join();
   const statement = `update conversations set ${assignments} where conversation in (${keysOf(drafts)}) and (conversation, head) in (${heads})`;
-  const { numAffectedRows } = await sql.raw(statement).execute(db);
-  if (Number(numAffectedRows) !== drafts.length) throw new Conflict("a head has moved");
+  await defer(db, CompiledQuery.raw(statement), ({ numAffectedRows }) => {
+    if (Number(numAffectedRows) !== drafts.length) throw new Conflict("a head has moved");
+  });
 }
 
 /** The usual case, in one statement whose cost grows no faster than the batch. */

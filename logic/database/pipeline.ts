@@ -1,0 +1,78 @@
+// A round trip costs more than most statements, so a transaction holds back those whose results it does not need yet.
+import { CompiledQuery, type DatabaseConnection, type Driver, type QueryResult } from "kysely";
+import type { Db } from "./database.js";
+
+export type Outcome = QueryResult<unknown>;
+
+/** A connection as an adapter lends it. */
+export interface Lent {
+  /** Runs statements in order in one round trip, and stops at the first that fails. */
+  run(statements: CompiledQuery[]): Promise<Outcome[]>;
+  release(): void;
+}
+
+interface Deferrable extends CompiledQuery {
+  /** Marks a statement that may wait. It gets the outcome before the transaction commits, and may throw. */
+  later?: (outcome: Outcome) => void;
+}
+
+const NOTHING_YET: Outcome = { rows: [] };
+const ignore = () => undefined;
+
+/** In a transaction, the statement goes with the next one that is awaited, which also gets its error. */
+export async function defer(
+  db: Db,
+  statement: CompiledQuery,
+  later: (outcome: Outcome) => void = ignore,
+): Promise<void> {
+  await db.executeQuery({ ...statement, later } as Deferrable);
+}
+
+class Pipeline implements DatabaseConnection {
+  /** Set during a transaction. */
+  held: Deferrable[] | undefined;
+
+  constructor(readonly lent: Lent) {}
+
+  async executeQuery<Row>(statement: Deferrable): Promise<QueryResult<Row>> {
+    if (!statement.later || !this.held) return (await this.flush(statement)) as QueryResult<Row>;
+    this.held.push(statement);
+    return NOTHING_YET as QueryResult<Row>;
+  }
+
+  async flush(...last: Deferrable[]): Promise<Outcome> {
+    const statements = [...(this.held?.splice(0) ?? []), ...last];
+    const outcomes = statements.length > 0 ? await this.lent.run(statements) : [];
+    statements.forEach(({ later }, i) => later?.(outcomes[i]!));
+    return outcomes.at(-1)!;
+  }
+
+  streamQuery(): never {
+    throw new Error("queries are paged, not streamed");
+  }
+}
+
+export function driverOf(begin: string, borrow: () => Promise<Lent>, destroy: () => Promise<void>): Driver {
+  const [BEGIN, COMMIT, ROLLBACK] = [
+    CompiledQuery.raw(begin),
+    CompiledQuery.raw("commit"),
+    CompiledQuery.raw("rollback"),
+  ];
+  return {
+    init: () => Promise.resolve(),
+    destroy,
+    acquireConnection: async () => new Pipeline(await borrow()),
+    releaseConnection: (pipeline: Pipeline) => Promise.resolve(pipeline.lent.release()),
+    beginTransaction: (pipeline: Pipeline) => Promise.resolve(void (pipeline.held = [BEGIN])),
+    async commitTransaction(pipeline: Pipeline) {
+      await pipeline.flush();
+      pipeline.held = undefined;
+      await pipeline.flush(COMMIT);
+    },
+    async rollbackTransaction(pipeline: Pipeline) {
+      pipeline.held = undefined;
+      // It fails only when the transaction is already gone, and must not hide the error that led to it.
+      await pipeline.flush(ROLLBACK).catch(ignore);
+    },
+  };
+}
