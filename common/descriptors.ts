@@ -3,6 +3,6 @@ import { createFileRegistry, fromBinary } from "@bufbuild/protobuf";
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 
 /** Everything in proto/, as the build compiled it. */
-export const descriptorSet = readFileSync(new URL("../proto/gen/descriptors.binpb", import.meta.url));
+const descriptorSet = readFileSync(new URL("../proto/gen/descriptors.binpb", import.meta.url));
 
 export const descriptors = createFileRegistry(fromBinary(FileDescriptorSetSchema, descriptorSet));

@@ -1,9 +1,10 @@
+import { toBinary } from "@bufbuild/protobuf";
+import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import * as grpc from "@grpc/grpc-js";
-import { loadFileDescriptorSetFromBuffer } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation } from "grpc-health-check";
 import type { Router } from "../../common/cluster/router.js";
-import { descriptorSet } from "../../common/descriptors.js";
+import { descriptors } from "../../common/descriptors.js";
 import { toFailure, tooLarge, type Status as StatusName } from "../../common/errors.js";
 import type { Log } from "../../common/log.js";
 import { METHODS, SERVICES, type Method } from "../../common/methods.js";
@@ -53,7 +54,9 @@ export function addGrpcDoor(
   }
 
   const services = [...PUBLIC_SERVICES, "tidings.v1.Feed"];
-  new ReflectionService(loadFileDescriptorSetFromBuffer(descriptorSet), { services }).addToServer(server);
+  // The compiler's own descriptors. Those that proto-loader makes lack the JSON names and the comments.
+  const fileDescriptorProtos = [...descriptors.files].map(({ proto }) => asBuffer(toBinary(FileDescriptorProtoSchema, proto)));
+  new ReflectionService({ tidings: { format: "Protocol Buffer 3 DescriptorProto", type: {}, fileDescriptorProtos } } as never, { services }).addToServer(server);
   const health = new HealthImplementation();
   health.addToServer(server);
   const setServing = (isServing: boolean) => {
