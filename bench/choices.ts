@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import type { Target, TargetOptions } from "./target.js";
 import { startTidings } from "./targets/tidings/target.js";
 import type { Measurement, Timing } from "./traffic.js";
@@ -15,3 +16,17 @@ export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>
   cluster: (options) => startTidings("cluster", options),
   standalone: (options) => startTidings("standalone", options),
 };
+
+interface Feature {
+  /** Starts what it needs, prints its figures beside their targets, and throws on a wrong result. */
+  run(options: { small: boolean }): Promise<void>;
+}
+
+/** Every file directly in features/ is a benchmark of one feature. */
+export const FEATURES = readdirSync(new URL(".", import.meta.url), { recursive: true, encoding: "utf8" })
+  .flatMap((path) => /^features\/([^/]+)\.js$/.exec(path)?.[1] ?? [])
+  .sort();
+
+export async function runFeature(name: string, options: { small: boolean }): Promise<void> {
+  await ((await import(`./features/${name}.js`)) as Feature).run(options);
+}

@@ -1,7 +1,7 @@
 // This process is the driver and nothing else: every server runs in a process of its own, started anew for each run.
 import { resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
-import { TARGETS, WORKLOADS } from "./choices.js";
+import { FEATURES, runFeature, TARGETS, WORKLOADS } from "./choices.js";
 import { describe } from "./report.js";
 import type { TargetOptions } from "./target.js";
 
@@ -17,6 +17,7 @@ interface Options {
   warmUp: number;
   cpuProf?: string;
   json?: boolean;
+  small?: boolean;
 }
 
 function parseSeconds(text: string): number {
@@ -25,34 +26,44 @@ function parseSeconds(text: string): number {
   throw new InvalidArgumentError(`Give a number from 0 to ${MAX_SECONDS}.`);
 }
 
+const ALL = [...Object.keys(WORKLOADS), ...FEATURES];
+
 const command = new Command("bench")
   .description("Measures at the receivers, and fails on any loss, duplicate or disorder. TIDINGS_ variables apply.")
-  .addArgument(new Argument("[workloads...]", "all of them by default").choices(Object.keys(WORKLOADS)))
+  .addArgument(new Argument("[names...]", "workloads and features; all of them by default").choices(ALL))
   .addOption(new Option("--target <names...>").choices(Object.keys(TARGETS)).default(["cluster", "standalone"]))
   .addOption(new Option("--protocol <name>").choices(["binary", "json"]).default("binary"))
   .option("--seconds <n>", "the measured time", parseSeconds, 10)
   .option("--warm-up <n>", "the seconds before it", parseSeconds, 3)
   .option("--cpu-prof <folder>", "write a CPU profile of each tidings process")
   .option("--json", "print each run as one line of JSON")
+  .option("--small", "run features at a small size; every other option is for workloads")
   .parse();
-const { target: targets, protocol, seconds, warmUp, cpuProf, json } = command.opts<Options>();
+const { target: targets, protocol, seconds, warmUp, cpuProf, json, small = false } = command.opts<Options>();
 
-for (const workload of command.args.length > 0 ? command.args : Object.keys(WORKLOADS)) {
-  for (const name of targets) {
+async function runWorkload(workload: string, name: string): Promise<void> {
+  const target = await TARGETS[name]!({ protocol, profileDir: cpuProf && resolve(cpuProf, `${workload}-${name}`) });
+  try {
+    const measured = await WORKLOADS[workload]!(target, {
+      warmUpSeconds: warmUp,
+      seconds,
+      stallSeconds: STALL_SECONDS,
+    });
     const title = `${workload}, ${name}, ${protocol}`;
-    const target = await TARGETS[name]!({ protocol, profileDir: cpuProf && resolve(cpuProf, `${workload}-${name}`) });
-    try {
-      const measured = await WORKLOADS[workload]!(target, {
-        warmUpSeconds: warmUp,
-        seconds,
-        stallSeconds: STALL_SECONDS,
-      });
-      console.log(json ? JSON.stringify({ workload, target: name, protocol, ...measured }) : describe(title, measured));
-    } catch (error) {
-      console.error(`${title} FAILED: ${(error as Error).message}`);
-      process.exitCode = 1;
-    } finally {
-      await target.stop();
-    }
+    console.log(json ? JSON.stringify({ workload, target: name, protocol, ...measured }) : describe(title, measured));
+  } finally {
+    await target.stop();
   }
 }
+
+const reportFailure = (title: string) => (error: unknown) => {
+  console.error(`${title} FAILED:`, error);
+  process.exitCode = 1;
+};
+
+for (const name of command.args.length > 0 ? command.args : ALL) {
+  if (FEATURES.includes(name)) await runFeature(name, { small }).catch(reportFailure(name));
+  else for (const target of targets) await runWorkload(name, target).catch(reportFailure(`${name}, ${target}`));
+}
+// A run that failed half-way may have left servers, which end with this process.
+if (process.exitCode) process.exit();

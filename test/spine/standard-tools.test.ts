@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { closeClient, credentials, loadPackageDefinition, Metadata } from "@grpc/grpc-js";
+import { Client, credentials, loadPackageDefinition, Metadata } from "@grpc/grpc-js";
 import { loadFileDescriptorSetFromBuffer, loadSync } from "@grpc/proto-loader";
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { protoPath as healthProto } from "grpc-health-check";
@@ -17,7 +17,7 @@ const unary = (client: any, method: string, request: object, metadata = new Meta
     client[method](request, metadata, (error: Error | null, result: unknown) =>
       error ? reject(error) : resolve(result),
     );
-  }).finally(() => closeClient(client));
+  }).finally(() => Client.prototype.close.call(client)); // Chat's own Close method hides it;
 
 describeBothWays("tools that know nothing of Tidings", {}, (server) => {
   const dial = (Service: any) => new Service(server.tier("logic")[0]!.grpcAddress, credentials.createInsecure());
