@@ -2,7 +2,10 @@ import type { Generated } from "kysely";
 import { BLOB, bytesOf, NUMBER, ZERO, type SchemaBuilder } from "../database/schema-builder.js";
 
 export interface FeedTables {
-  /** What backends have not yet confirmed. `payload` is a `FeedEntries` of `size`, whose first `done` are confirmed. */
+  /**
+   * What backends have not yet confirmed. `payload` is a `FeedBatch` of `size` items with bare events, whose first `done`
+   * are confirmed. A row of size 0 stands for rows that were dropped.
+   */
   feed: {
     id: Generated<number>;
     app: string;
