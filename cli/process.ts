@@ -4,12 +4,13 @@ import { collectDefaultMetrics, Registry } from "prom-client";
 import { createAdminPort, type Tier } from "../common/admin-port.js";
 import { createGrpcServer, hostAndPort, listenGrpc } from "../common/cluster/grpc-links.js";
 import { createLog, type Log } from "../common/log.js";
-import { listening } from "../common/settings.js";
+import { listening, type SettingsOf } from "../common/settings.js";
+import { readPrivateTls, type PrivateTls, type privateTlsSettings } from "../common/tls.js";
 
 /** After this, whatever is unfinished is left to the recovery that a crash gets. */
-const STOP_DEADLINE_MS = 10_000;
+const STOP_DEADLINE_MS = 25_000;
 
-interface ProcessSettings {
+interface ProcessSettings extends SettingsOf<typeof privateTlsSettings> {
   host: string;
   logLevel: string;
   adminPort: number;
@@ -19,6 +20,7 @@ interface ProcessSettings {
 /** What every server process has: a log, metrics, private ports, and an orderly end. */
 export class ServerProcess {
   readonly log: Log;
+  readonly tls: PrivateTls | undefined;
   readonly metrics = new Registry();
   readonly adminPort: FastifyInstance;
   readonly grpc: Server = createGrpcServer();
@@ -27,10 +29,11 @@ export class ServerProcess {
 
   constructor(private readonly settings: ProcessSettings) {
     this.log = createLog(settings.logLevel);
+    this.tls = readPrivateTls(settings);
     collectDefaultMetrics({ register: this.metrics });
-    this.adminPort = createAdminPort(this.metrics, () =>
-      this.tiers.reduce((state, tier) => ({ ...tier.describe?.(), ...state }), { ready: this.ready }),
-    );
+    const readiness = () =>
+      this.tiers.reduce((state, tier) => ({ ...tier.describe?.(), ...state }), { ready: this.ready });
+    this.adminPort = createAdminPort(this.metrics, readiness, this.tls);
   }
 
   /** Starts the tiers in order, and resolves when all are ready. A signal stops them in reverse, and then `close` runs. */
@@ -39,7 +42,7 @@ export class ServerProcess {
     this.tiers = tiers;
     for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void this.stop(close));
     await listening("adminPort", adminPort, this.adminPort.listen({ host, port: adminPort }));
-    if (grpcPort) await listening("grpcPort", grpcPort, listenGrpc(this.grpc, hostAndPort(host, grpcPort)));
+    if (grpcPort) await listening("grpcPort", grpcPort, listenGrpc(this.grpc, hostAndPort(host, grpcPort), this.tls));
     for (const tier of tiers) await tier.start();
     this.ready = true;
     this.log.info({ host, adminPort, grpcPort }, "ready");

@@ -1,10 +1,12 @@
 // The settings of each command: those of its tiers, and the ports and services that the command itself opens.
 import { busSettings, clusterSettings, port, text } from "../common/settings.js";
+import { privateTlsSettings } from "../common/tls.js";
 import { connectSettings } from "../connect/settings.js";
 import { logicSettings, mysqlSettings, schemaSettings } from "../logic/settings.js";
 import { pushSettings } from "../push/settings.js";
 
 const adminPort = (fallback: number) => ({
+  ...privateTlsSettings,
   adminPort: port(fallback).describe("The private port for probes and metrics, and on logic for the Admin API."),
 });
 const grpcPort = (fallback: number) => ({ grpcPort: port(fallback).describe("The private port for gRPC.") });

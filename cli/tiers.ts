@@ -8,12 +8,13 @@ import { RedisPresence } from "../common/presence/redis-presence.js";
 import { openRedis } from "../common/redis.js";
 import { readSettings, SettingError, type SettingsOf } from "../common/settings.js";
 import { CallsDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { PushSettings } from "../push/settings.js";
 import { ServerProcess } from "./process.js";
 import { COMMAND_SETTINGS } from "./settings.js";
 
-type NodeSettings = Pick<
+type NodeSettings = Omit<
   SettingsOf<typeof COMMAND_SETTINGS.push>,
-  "host" | "advertisedHost" | "redisUrl" | "namespace" | "leaseMs" | "clusterSecret" | "logLevel" | "adminPort"
+  Exclude<keyof PushSettings, "host" | "logLevel"> | "amqpUrl"
 > & { grpcPort?: number };
 
 function advertisedHostOf({ advertisedHost, host }: NodeSettings): string {
@@ -29,13 +30,13 @@ function openNode(tier: TierName, settings: NodeSettings) {
   const server = new ServerProcess(settings);
   const { log, metrics } = server;
   const address = hostAndPort(advertisedHostOf(settings), settings.grpcPort ?? settings.adminPort);
-  const redis = openRedis(settings.redisUrl, log);
+  const redis = openRedis(settings, log);
   const parts = {
     log,
     metrics,
     cluster: new RedisCluster(redis, { ...settings, tier, address }, log),
     presence: new RedisPresence(redis, settings.namespace),
-    dialLogic: grpcDial(CallsDefinition, settings.clusterSecret),
+    dialLogic: grpcDial(CallsDefinition, settings, server.tls),
   };
   return { server, parts };
 }
@@ -45,7 +46,7 @@ export async function runConnect(): Promise<void> {
   const { createConnect } = await import("../connect/connect.js");
   const { server, parts } = openNode("connect", settings);
   const connect = createConnect({ ...parts, settings });
-  serveLinks(server.grpc, SocketsDefinition, settings.clusterSecret, connect.acceptWrites);
+  serveLinks(server.grpc, SocketsDefinition, settings, connect.acceptWrites);
   await server.run([connect], () => Promise.resolve());
 }
 
@@ -60,7 +61,7 @@ export async function runLogic(): Promise<void> {
   const database = openMysql(settings, log);
   const bus = new AmqpBus(settings.amqpUrl, settings.namespace, log);
   const logic = createLogic({ ...parts, settings, database, bus, adminPort, grpc, dialPeer: parts.dialLogic });
-  serveLinks(grpc, CallsDefinition, settings.clusterSecret, logic.acceptCalls);
+  serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls);
   await server.run([logic], () => Promise.all([bus.close(), database.close()]));
 }
 
@@ -73,7 +74,7 @@ export async function runPush(): Promise<void> {
     ...parts,
     settings,
     bus,
-    dialConnect: grpcDial(SocketsDefinition, settings.clusterSecret),
+    dialConnect: grpcDial(SocketsDefinition, settings, server.tls),
   });
   await server.run([push], () => bus.close());
 }

@@ -1,5 +1,6 @@
 import { fastify, type FastifyInstance } from "fastify";
 import type { Registry } from "prom-client";
+import type { Identity } from "./tls.js";
 
 /** A tier's life. Making one does no I/O, so that its process can answer probes while it waits for its services. */
 export interface Tier {
@@ -15,8 +16,8 @@ export interface Readiness {
 }
 
 /** The private port that every process has. */
-export function createAdminPort(metrics: Registry, readiness: () => Readiness): FastifyInstance {
-  return fastify({ forceCloseConnections: true })
+export function createAdminPort(metrics: Registry, readiness: () => Readiness, tls?: Identity): FastifyInstance {
+  return fastify({ forceCloseConnections: true, https: tls ? { cert: tls.cert, key: tls.key } : null })
     .get("/healthz", () => ({ alive: true }))
     .get("/readyz", (_request, reply) => {
       const state = readiness();

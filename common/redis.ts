@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { Redis } from "ioredis";
 import type { Log } from "./log.js";
+import { locateRedis, RECONNECT_MS } from "./redis-location.js";
 
 const COMMAND_TIMEOUT_MS = 3000;
-const RECONNECT_MS = 250;
 
 /** The braces keep every key in one Redis Cluster slot, where one script may touch them all. */
 export const redisNames = (namespace: string) => ({
@@ -14,17 +14,20 @@ export const redisNames = (namespace: string) => ({
 });
 
 /** A command is never queued or sent twice: it fails, and its caller's recovery takes over. */
-export function openRedis(url: string, log: Log): Redis {
-  const redis = new Redis(url, {
-    protocol: 2,
-    enableOfflineQueue: false,
-    autoResendUnfulfilledCommands: false,
-    autoResubscribe: false,
-    maxRetriesPerRequest: 0,
-    commandTimeout: COMMAND_TIMEOUT_MS,
-    socketTimeout: 2 * COMMAND_TIMEOUT_MS,
-    retryStrategy: () => RECONNECT_MS,
-  });
+export function openRedis({ redisUrl, namespace }: { redisUrl: string; namespace: string }, log: Log): Redis {
+  const redis = new Redis(
+    locateRedis(redisUrl, redisNames(namespace).leases, {
+      protocol: 2,
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      autoResubscribe: false,
+      maxRetriesPerRequest: 0,
+      connectTimeout: COMMAND_TIMEOUT_MS,
+      commandTimeout: COMMAND_TIMEOUT_MS,
+      socketTimeout: 2 * COMMAND_TIMEOUT_MS,
+      retryStrategy: () => RECONNECT_MS,
+    }),
+  );
   let lastError = "";
   redis.on("ready", () => (lastError = ""));
   redis.on("error", (error: Error) => {

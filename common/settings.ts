@@ -41,8 +41,13 @@ export const clientLimits = {
 };
 
 export const clusterSettings = {
-  redisUrl: url("redis", "rediss").describe("Redis, through which nodes find each other."),
+  redisUrl: url("redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster").describe(
+    "Redis, through which nodes find each other: one server, Sentinel or Cluster.",
+  ),
   clusterSecret: secret().describe("Authenticates tier to tier."),
+  altClusterSecret: secret()
+    .optional()
+    .describe("Also accepted from other nodes, while the cluster secret is rotated."),
   namespace: text()
     .regex(/^[\w-]{1,64}$/, { error: "must be 1 to 64 letters, digits, _ or -" })
     .default("tidings")

@@ -47,9 +47,11 @@ export interface LogicParts {
   log: Log;
 }
 
-function httpUrlOf({ publicHttpUrl, host, httpPort }: LogicSettings): string {
+function httpUrlOf({ publicHttpUrl, host, httpPort, tlsCertFile }: LogicSettings): string {
   const reachable = host === "0.0.0.0" || host === "::" ? "localhost" : host;
-  return publicHttpUrl?.replace(/\/+$/, "") ?? `http://${hostAndPort(reachable, httpPort)}`;
+  return (
+    publicHttpUrl?.replace(/\/+$/, "") ?? `${tlsCertFile ? "https" : "http"}://${hostAndPort(reachable, httpPort)}`
+  );
 }
 
 /** The tier that decides, numbers and stores. */
@@ -81,7 +83,7 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
     transact: transactor(database, outbox),
     views: new Views(database),
     history: new History(database, limits, settings),
-    http: createPublicPort(log),
+    http: createPublicPort(settings, log),
     erasers: [],
     owns: (conversationId) => ownerOf(conversationId, cluster.nodes("logic"))?.address === cluster.self.address,
     every: (pauseMs, what, chore) => void choreStarters.push(() => repeat(what, pauseMs, log, chore)),

@@ -1,13 +1,5 @@
-import {
-  clientLimits,
-  integer,
-  port,
-  processSettings,
-  secret,
-  text,
-  url,
-  type SettingsOf,
-} from "../common/settings.js";
+import { publicPortSettings } from "../common/public-ports.js";
+import { integer, port, processSettings, secret, text, url, type SettingsOf } from "../common/settings.js";
 import { feedSettings } from "./feed/settings.js";
 import { contentSettings } from "./messages/settings.js";
 import { sessionSettings } from "./sessions/settings.js";
@@ -15,12 +7,14 @@ import { sessionSettings } from "./sessions/settings.js";
 export const credentialSettings = {
   jwtSecret: secret().describe("The HS256 key for the `default` app's user tokens."),
   apiKey: secret().describe("The `default` app's key for its own backend."),
+  altJwtSecret: secret().optional().describe("Also accepted for user tokens, while the JWT secret is rotated."),
+  altApiKey: secret().optional().describe("Also accepted from the backend, while the API key is rotated."),
   appsFile: text().optional().describe("A JSON file of further apps, and of each app's settings."),
 };
 
 export const logicSettings = {
   ...processSettings,
-  ...clientLimits,
+  ...publicPortSettings,
   ...credentialSettings,
   ...contentSettings,
   ...sessionSettings,
@@ -59,8 +53,8 @@ export const schemaSettings = {
 };
 
 export const mysqlSettings = {
-  mysqlUrl: url("mysql", "mariadb").describe("MySQL or MariaDB, with the database's name."),
-  mysqlReplicaUrl: url("mysql", "mariadb").optional().describe("A read replica, which serves old pages of history."),
+  mysqlUrl: url("mysql", "mysqls").describe("MySQL or MariaDB, with the database's name. `mysqls://` uses TLS."),
+  mysqlReplicaUrl: url("mysql", "mysqls").optional().describe("A read replica, which serves old pages of history."),
 };
 
 export type LogicSettings = SettingsOf<typeof logicSettings & typeof schemaSettings>;

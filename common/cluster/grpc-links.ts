@@ -1,11 +1,17 @@
 import * as grpc from "@grpc/grpc-js";
 import { isSameSecret } from "../secrets.js";
+import type { Identity, PrivateTls } from "../tls.js";
 import { decode, encode, type Codec } from "../wire.js";
 import type { Accept, Dial } from "./links.js";
 
 export interface LinkService<Request, Response> {
   fullName: string;
   methods: { exchange: { requestType: Codec<Request>; responseType: Codec<Response> } };
+}
+
+export interface LinkSecrets {
+  clusterSecret: string;
+  altClusterSecret?: string;
 }
 
 const SECRET_KEY = "tidings-cluster-secret-bin";
@@ -32,7 +38,12 @@ function definitionOf<Request, Response>({ fullName, methods }: LinkService<Requ
   };
 }
 
-export function grpcDial<Out, In>(service: LinkService<Out, In>, clusterSecret: string): Dial<Out, In> {
+export function grpcDial<Out, In>(
+  service: LinkService<Out, In>,
+  { clusterSecret }: LinkSecrets,
+  tls?: PrivateTls,
+): Dial<Out, In> {
+  const credentials = tls ? grpc.credentials.createSsl(Buffer.from(tls.ca)) : grpc.credentials.createInsecure();
   const { path, requestSerialize, responseDeserialize } = definitionOf(service);
   return (address, listener) => {
     // A channel of its own, so that a new link does not inherit the last one's reconnect delay.
@@ -41,8 +52,9 @@ export function grpcDial<Out, In>(service: LinkService<Out, In>, clusterSecret: 
       "grpc.use_local_subchannel_pool": 1,
       "grpc.enable_retries": 0,
       "grpc.enable_http_proxy": 0,
+      ...(tls && { "grpc.ssl_target_name_override": tls.name }),
     };
-    const client = new grpc.Client(address, grpc.credentials.createInsecure(), options);
+    const client = new grpc.Client(address, credentials, options);
     const metadata = new grpc.Metadata();
     metadata.set(SECRET_KEY, Buffer.from(clusterSecret));
     const stream = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, metadata);
@@ -67,20 +79,24 @@ export function grpcDial<Out, In>(service: LinkService<Out, In>, clusterSecret: 
 
 export const createGrpcServer = () => new grpc.Server(OPTIONS);
 
-export function listenGrpc(server: grpc.Server, address: string): Promise<void> {
+export function listenGrpc(server: grpc.Server, address: string, tls?: Identity): Promise<void> {
+  const credentials = tls
+    ? grpc.ServerCredentials.createSsl(null, [{ cert_chain: Buffer.from(tls.cert), private_key: Buffer.from(tls.key) }])
+    : grpc.ServerCredentials.createInsecure();
   return new Promise((resolve, reject) => {
-    server.bindAsync(address, grpc.ServerCredentials.createInsecure(), (error) => (error ? reject(error) : resolve()));
+    server.bindAsync(address, credentials, (error) => (error ? reject(error) : resolve()));
   });
 }
 
 export function serveLinks<In, Out>(
   server: grpc.Server,
   service: LinkService<In, Out>,
-  clusterSecret: string,
+  { clusterSecret, altClusterSecret = clusterSecret }: LinkSecrets,
   accept: Accept<In, Out>,
 ): void {
   const exchange = (stream: grpc.ServerDuplexStream<In, Out>) => {
-    if (!isSameSecret(String(stream.metadata.get(SECRET_KEY)[0] ?? ""), clusterSecret)) {
+    const given = String(stream.metadata.get(SECRET_KEY)[0] ?? "");
+    if (!isSameSecret(given, clusterSecret) && !isSameSecret(given, altClusterSecret)) {
       stream.emit("error", { code: grpc.status.UNAUTHENTICATED, details: "TIDINGS_CLUSTER_SECRET does not match" });
       return;
     }

@@ -44,6 +44,14 @@ function parseNode(line: string): ClusterNode {
   return { tier, incarnation, address };
 }
 
+/** The nodes that hold a lease, for an onlooker. */
+export async function readLeases(redis: Redis, namespace: string): Promise<ClusterNode[]> {
+  const [[seconds], leases] = await Promise.all([redis.time(), redis.hgetall(redisNames(namespace).leases)]);
+  return Object.entries(leases)
+    .filter(([, lease]) => parseInt(lease) > Number(seconds) * 1000)
+    .map(([incarnation, lease]) => parseNode(lease.replace(/^\d+/, incarnation)));
+}
+
 export class RedisCluster extends EventEmitter<ClusterEvents> implements Cluster {
   self: ClusterNode;
   isSettled = true;

@@ -17,6 +17,8 @@ const retention = z.strictObject({
 export const appSchema = z.strictObject({
   apiKey: secret().optional().describe("The key for the app's backend."),
   jwtSecret: secret().optional().describe("The HS256 key for its user tokens."),
+  altApiKey: secret().optional().describe("Also accepted, while `apiKey` is rotated."),
+  altJwtSecret: secret().optional().describe("Also accepted, while `jwtSecret` is rotated."),
   jwks: z
     .strictObject({ url: url("https", "http"), issuer: z.string().min(1), audience: z.string().min(1) })
     .optional()
@@ -76,6 +78,10 @@ function readAppsFile(path: string): z.infer<typeof fileSchema> {
   );
 }
 
+type Keys = Pick<App, "apiKey" | "altApiKey" | "jwtSecret" | "altJwtSecret">;
+
+const keysOf = ({ apiKey, altApiKey, jwtSecret, altJwtSecret }: Keys) =>
+  [apiKey, altApiKey, jwtSecret, altJwtSecret].flatMap((key) => key ?? []);
 const digestOf = (key: string) => hash("sha256", key);
 
 export class Apps {
@@ -83,11 +89,14 @@ export class Apps {
   /** By digest, so that a look-up's timing tells nothing about a key. */
   private readonly byKey = new Map<string, App>();
 
-  constructor({ jwtSecret, apiKey, appsFile }: { jwtSecret: string; apiKey?: string; appsFile?: string }) {
+  constructor({ appsFile, apiKey, altApiKey, jwtSecret, altJwtSecret }: Keys & { appsFile?: string }) {
     const listed = appsFile ? readAppsFile(appsFile) : {};
     const own = listed[DEFAULT_APP] ?? appSchema.parse({});
-    if (own.apiKey ?? own.jwtSecret) refuse("the default app's keys come from TIDINGS_API_KEY and TIDINGS_JWT_SECRET");
-    for (const [name, settings] of Object.entries({ ...listed, [DEFAULT_APP]: { ...own, jwtSecret, apiKey } })) {
+    if (keysOf(own).length > 0) refuse("the default app's keys come from TIDINGS_API_KEY and TIDINGS_JWT_SECRET");
+    for (const [name, settings] of Object.entries({
+      ...listed,
+      [DEFAULT_APP]: { ...own, apiKey, altApiKey, jwtSecret, altJwtSecret },
+    })) {
       this.add({ ...settings, name });
     }
   }
@@ -107,11 +116,9 @@ export class Apps {
   private add(app: App): void {
     if (!app.jwtSecret && !app.jwks) refuse(`${app.name} needs a jwtSecret or jwks`);
     // With a shared key, one app's backend could act in the other.
-    const twin = this.all.find(
-      (other) => (app.apiKey && other.apiKey === app.apiKey) || (app.jwtSecret && other.jwtSecret === app.jwtSecret),
-    );
+    const twin = this.all.find((other) => keysOf(other).some((key) => keysOf(app).includes(key)));
     if (twin) refuse(`${app.name} and ${twin.name} share a key; give each its own`);
     this.byName.set(app.name, app);
-    if (app.apiKey) this.byKey.set(digestOf(app.apiKey), app);
+    for (const key of [app.apiKey, app.altApiKey]) if (key) this.byKey.set(digestOf(key), app);
   }
 }

@@ -82,6 +82,7 @@ async function prepare(connection: PoolConnection, forWrites: boolean): Promise<
 function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void): Db {
   const pool = mysql.createPool({
     uri,
+    ssl: uri.startsWith("mysqls:") ? { rejectUnauthorized: true, verifyIdentity: true } : undefined,
     connectionLimit: CONNECTIONS,
     connectTimeout: CONNECT_TIMEOUT_MS,
     ...(forWrites && { maxIdle: CONNECTIONS - 1, idleTimeout: POOL_IDLE_MS }),

@@ -6,7 +6,7 @@ import { hashOf } from "../../common/cluster/rendezvous.js";
 import { chunks, groupBy } from "../../common/collections.js";
 import type { Log } from "../../common/log.js";
 import { TurnBatch } from "../../common/turn-batch.js";
-import { drained, repeat, type Stoppable } from "../../common/waiting.js";
+import { drained, repeat, withDeadline, type Stoppable } from "../../common/waiting.js";
 import { decode, encode } from "../../common/wire.js";
 import { DeliveryBatch, type Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Database, Db } from "../database/database.js";
@@ -16,12 +16,19 @@ import { defer } from "../database/pipeline.js";
 const GRACE_MS = 3000;
 const DELETE_PAUSE_MS = 100;
 const SWEEP_PAUSE_MS = 1000;
+const SCRAPE_DEADLINE_MS = 1000;
 const ROWS_PER_SWEEP = 100;
 const ROWS_PER_DELETE = 999;
 
 function laneOf({ crowd, conversationId }: Delivery): Lane {
   if (crowd) return "crowd";
   return conversationId.startsWith("room:") ? "room" : conversationId.startsWith("lobby:") ? "lobby" : "chat";
+}
+
+/** How long the oldest row has waited. */
+export async function oldestOutboxRowMs(db: Db): Promise<number> {
+  const row = await db.selectFrom("outbox").select("payload").orderBy("id").limit(1).executeTakeFirst();
+  return row ? Math.max(1, Date.now() - decode(DeliveryBatch, row.payload).madeAt) : 0;
 }
 
 /** Makes a commit's deliveries certain: its row stays until the bus has them, and any node sends what is left behind. */
@@ -34,7 +41,6 @@ export class Outbox {
   private confirmed: number[] = [];
   private readonly signals = new TurnBatch<Delivery>((deliveries) => this.publish(deliveries));
   private chores: Stoppable[] = [];
-  private readonly backlog: Gauge;
 
   constructor(
     private readonly database: Database,
@@ -42,10 +48,14 @@ export class Outbox {
     metrics: Registry,
     private readonly log: Log,
   ) {
-    this.backlog = new Gauge({
-      name: "tidings_logic_outbox_overdue_rows",
-      help: "Outbox rows that the last sweep found left behind.",
+    new Gauge({
+      name: "tidings_logic_outbox_age_seconds",
+      help: "How long the oldest outbox row has waited. NaN while the database cannot be read.",
       registers: [metrics],
+      async collect() {
+        const age = withDeadline(oldestOutboxRowMs(database.reads), SCRAPE_DEADLINE_MS, () => new Error("no answer"));
+        this.set((await age.catch(() => NaN)) / 1000);
+      },
     });
   }
 
@@ -69,7 +79,7 @@ export class Outbox {
     const references = referencesOf(deliveries);
     if (references.length === 0) return;
     for (const recorder of this.recorders) await recorder(db, references);
-    const payload = encode(DeliveryBatch, { deliveries: references, madeAt: 0 });
+    const payload = encode(DeliveryBatch, { deliveries: references, madeAt: Date.now() });
     const insert = CompiledQuery.raw("insert into outbox (due_at, payload) values (?, ?)", [
       Date.now() + GRACE_MS,
       payload,
@@ -117,7 +127,6 @@ export class Outbox {
 
   private async sweep(): Promise<void> {
     const db = this.database.writes;
-    let found = 0;
     for (let after = 0; ;) {
       const now = Date.now();
       const overdue = await db
@@ -129,7 +138,6 @@ export class Outbox {
         .limit(ROWS_PER_SWEEP)
         .execute();
       const ids = overdue.map(({ id }) => id).filter((id) => !this.inHand.has(id));
-      this.backlog.set((found += ids.length));
       if (ids.length > 0) await this.republish(ids, now);
       if (overdue.length < ROWS_PER_SWEEP) return;
       after = overdue.at(-1)!.id;

@@ -55,8 +55,13 @@ export function addGrpcDoor(
 
   const services = [...PUBLIC_SERVICES, "tidings.v1.Feed"];
   // The compiler's own descriptors. Those that proto-loader makes lack the JSON names and the comments.
-  const fileDescriptorProtos = [...descriptors.files].map(({ proto }) => asBuffer(toBinary(FileDescriptorProtoSchema, proto)));
-  new ReflectionService({ tidings: { format: "Protocol Buffer 3 DescriptorProto", type: {}, fileDescriptorProtos } } as never, { services }).addToServer(server);
+  const fileDescriptorProtos = [...descriptors.files].map(({ proto }) =>
+    asBuffer(toBinary(FileDescriptorProtoSchema, proto)),
+  );
+  new ReflectionService(
+    { tidings: { format: "Protocol Buffer 3 DescriptorProto", type: {}, fileDescriptorProtos } } as never,
+    { services },
+  ).addToServer(server);
   const health = new HealthImplementation();
   health.addToServer(server);
   const setServing = (isServing: boolean) => {

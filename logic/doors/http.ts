@@ -5,7 +5,10 @@ import { HTTP_CODES, Refusal, toFailure, tooLarge, type Status } from "../../com
 import { parseJson } from "../../common/json.js";
 import type { Log } from "../../common/log.js";
 import { METHODS, unknownMethod } from "../../common/methods.js";
+import { originCheck } from "../../common/public-ports.js";
+import { readPublicTls } from "../../common/tls.js";
 import type { Credentials } from "../sessions/credentials.js";
+import type { LogicSettings } from "../settings.js";
 
 /** The backend's batches may be larger than a user's calls. */
 export const MAX_BACKEND_REQUEST_BYTES = 4 << 20;
@@ -68,12 +71,20 @@ export function addHttpDoor(
   });
 }
 
-/** Any origin may call it: the credential is a header that a page must be given, never a cookie. */
-export function createPublicPort(log: Log): FastifyInstance {
+export function createPublicPort(settings: LogicSettings, log: Log): FastifyInstance {
   const port = fastify({
+    https: readPublicTls(settings) ?? null,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: MAX_PATH_PART_CHARS },
     frameworkErrors: (error, _request, reply) => void refuse(reply, error, log),
+  });
+  const isAllowed = originCheck(settings.allowedOrigins);
+  port.addHook("onRequest", ({ headers }, _reply, done) => {
+    done(
+      isAllowed(headers.origin)
+        ? undefined
+        : new Refusal("FORBIDDEN", "This origin is not in TIDINGS_ALLOWED_ORIGINS."),
+    );
   });
   port.register(cors, { methods: ["GET", "HEAD", "POST", "PUT"], maxAge: PREFLIGHT_CACHE_SECONDS });
   return port;

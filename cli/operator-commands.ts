@@ -1,0 +1,18 @@
+import type { Command } from "commander";
+
+export function addOperatorCommands(program: Command): void {
+  program
+    .command("status")
+    .description("show the nodes, the services, the lag and what is wrong; exits with 1 if anything is")
+    .action(async () => (await import("./status.js")).printStatus());
+
+  const letters = program.command("dead-letters").description("the batches that push could not handle");
+  letters
+    .command("list")
+    .description("print each as a line of JSON, and keep it")
+    .action(async () => (await import("./dead-letters.js")).listDeadLetters());
+  letters
+    .command("replay")
+    .description("put each back into its queue")
+    .action(async () => (await import("./dead-letters.js")).replayDeadLetters());
+}
