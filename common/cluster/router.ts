@@ -63,6 +63,8 @@ export class Router {
   /** In the order made. */
   private readonly pending = new Map<number, Pending>();
   private readonly pins = new Map<string, Pin>();
+  /** Addresses whose failure has been logged since they last worked. */
+  private readonly complainedOf = new Set<string>();
   private unansweredBytes = 0;
   private lastTag = 0;
   private seconds = 0;
@@ -178,6 +180,7 @@ export class Router {
     this.peers.set(address, peer);
     peer.link = this.dial(address, {
       opened: () => {
+        this.complainedOf.delete(address);
         peer.outgoing = new TurnBatch((calls) => peer.outgoing && peer.link?.send({ calls }));
         this.reroute();
       },
@@ -188,7 +191,8 @@ export class Router {
         }
       },
       broke: ({ message: cause }) => {
-        if (peer.outgoing || cause.includes("SECRET")) this.log.warn({ address, cause }, "no link to a logic node");
+        if (!this.complainedOf.has(address)) this.log.warn({ address, cause }, "no link to a logic node");
+        this.complainedOf.add(address);
         this.drop(peer);
         setTimeout(() => this.clock && this.followCluster(), REDIAL_MS).unref();
       },
