@@ -1,32 +1,44 @@
 // Erasure blanks rows and deletes none, so every conversation keeps its numbering. It is safe to run again.
 import { chunks } from "../../common/collections.js";
-import { parseAddress, unqualify, type Address } from "../../common/ids.js";
+import { parseAddress, qualify, SYSTEM, unqualify, type Address, type Qualified } from "../../common/ids.js";
 import type { Event } from "../../proto/gen/tidings/v1/event.js";
 import { Caller } from "../calls/caller.js";
 import { internalRow, writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
 import { selectInChunks } from "../database/bulk.js";
-import type { Decision, Situation } from "../log/change.js";
+import type { Db } from "../database/database.js";
+import type { ListName } from "../database/tables.js";
+import { bulkWrite, type Decision, type Situation } from "../log/change.js";
 import { eventOf } from "../log/event-rows.js";
-import { POLICIES } from "../log/kinds.js";
 import { blanked, withReaction, type MessageEvent } from "../log/revisions.js";
-import { departure } from "../membership/joining.js";
+import type { ConversationState } from "../log/state.js";
+import { departure } from "../membership/departure.js";
+import { ALONE } from "../membership/moves.js";
+import { isLobby, isPrivate } from "../membership/standing.js";
 import { blankingWrites } from "../messages/revise.js";
-import { decline, relate, setBlock, unfriend } from "../people/relations.js";
+import { decline, relate, setBlock, unfriend, type Rule } from "../people/relations.js";
 import { writeListChanges } from "../sync/lists.js";
-import { conversationsTouchedBy } from "./traces.js";
+import { authorsFor, conversationsTouchedBy } from "./traces.js";
 
 /** Keeps a commit of the largest messages to a few megabytes. */
 const EVENTS_PER_COMMIT = 200;
+/** Conversations that are worked on together, and so share commits. */
 const AT_ONCE = 50;
-const RELATION_ENDINGS = { friends: unfriend, friendRequests: decline, blocks: setBlock(true) };
+const RELATION_ENDINGS: Partial<Record<ListName, Rule>> = {
+  friends: unfriend,
+  friendRequests: decline,
+  blocks: setBlock(true),
+};
+
+const isTheirs = ({ conversationId, senderId }: Event, userId: string) =>
+  authorsFor(conversationId, userId).includes(senderId);
 
 /** An event without what the user wrote in it, or nothing if it has none. */
 function erased(event: Event, userId: string, revisedSeq: number): Event | undefined {
-  const { message, reacted, senderId } = event;
-  if (senderId === userId && reacted) return { ...event, reacted: undefined };
+  const { message, reacted } = event;
+  if (isTheirs(event, userId) && reacted) return { ...event, reacted: undefined };
   if (!message || message.recalled) return undefined;
-  if (senderId === userId) return { ...event, message: { ...blanked(message), revisedSeq } };
+  if (isTheirs(event, userId)) return { ...event, message: { ...blanked(message), revisedSeq } };
   const own = message.reactions.filter(({ userIds }) => userIds.includes(userId));
   const reactions = own.reduce(
     (left, { emoji }) => withReaction(left, userId, { emoji, removed: true }),
@@ -40,7 +52,7 @@ function decideErasure(situation: Situation, userId: string, seqs: number[]): De
   const events = seqs.flatMap((seq) => situation.event(seq) ?? []);
   const rewrites = events.flatMap((event) => erased(event, userId, state.head + 1) ?? []);
   if (rewrites.length === 0) return { result: undefined };
-  const own = events.filter((event): event is MessageEvent => event.senderId === userId && event.message !== undefined);
+  const own = events.filter((event): event is MessageEvent => isTheirs(event, userId) && event.message !== undefined);
   const unpinned = own
     .filter(({ seq }) => state.details.pinnedSeqs.includes(seq))
     .map(({ seq }) => ({ pinned: { seq, removed: true } }));
@@ -52,76 +64,78 @@ function decideErasure(situation: Situation, userId: string, seqs: number[]): De
   };
 }
 
-async function eraseIn(
-  { writer, views, database }: Context,
-  address: Address,
-  caller: Caller,
-  userId: string,
-): Promise<void> {
-  if (POLICIES[address.kind].audience !== "users")
-    await writer.submit(
-      address,
-      departure(caller, userId, () => undefined),
-    );
-  const [{ key }] = await views.load(address, userId);
-  const theirs = database.reads.selectFrom("events").where("conversation", "=", key).where("sender", "=", userId);
+/** The user's events, after the messages that they reacted to: a reaction's event is how a second run finds its message. */
+async function findSeqs(db: Db, { key, address }: ConversationState, userId: string): Promise<number[]> {
+  const theirs = db
+    .selectFrom("events")
+    .where("conversation", "=", key)
+    .where("sender", "in", authorsFor(address.id, userId));
   const rows = await theirs.select(["seq", "client_id"]).execute();
   const others = rows.filter((row) => row.client_id === null).map((row) => row.seq);
   const gestures = await selectInChunks(others, (seqs) => theirs.select("payload").where("seq", "in", seqs));
   const reactedTo = gestures.flatMap((row) => eventOf(row).reacted?.seq ?? []);
-  // A reaction's own event goes last, because it is how a second run would find the message.
-  for (const seqs of chunks([...new Set([...reactedTo, ...rows.map((row) => row.seq)])], EVENTS_PER_COMMIT)) {
+  return [...new Set([...reactedTo, ...rows.map((row) => row.seq)])];
+}
+
+/** Whoever signs in with the id later finds no marks, and nothing of what was said to its earlier holder. */
+const forgetMarks = bulkWrite<{ state: ConversationState; user: Qualified }>(async ({ db }, members) => {
+  for (const { state, user } of members) {
+    const hidden = {
+      cleared_seq: state.head,
+      hidden_below_seq: isPrivate(state.address) ? state.lastMessageSeq + 1 : 0,
+    };
+    await db
+      .updateTable("members")
+      .set({ read_seq: 0, read_at: 0, delivered_seq: 0, pinned: 0, muted: 0, ...hidden })
+      .where("conversation", "=", state.key)
+      .where("user", "=", user)
+      .execute();
+  }
+});
+
+async function eraseIn({ writer, views, database }: Context, address: Address, caller: Caller, userId: string) {
+  if (!isPrivate(address)) await writer.submit(address, departure(caller, [userId]));
+  const [state] = await views.load(address, userId);
+  for (const seqs of chunks(await findSeqs(database.reads, state, userId), EVENTS_PER_COMMIT)) {
     await writer.submit(address, {
       caller,
       seqs,
-      load: () => Promise.resolve([]),
+      load: ALONE,
       decide: (situation) => decideErasure(situation, userId, seqs),
     });
   }
+  if (isLobby(address)) return;
+  const user = qualify(address.app, userId);
+  await writer.submit(address, {
+    caller,
+    decide: ({ state }) => ({ writes: [forgetMarks({ state, user })], result: undefined }),
+  });
+}
+
+const findEntries = (db: Db, user: Qualified) =>
+  db.selectFrom("list_items").select(["list", "id"]).where("user", "=", user).where("removed", "=", 0).execute();
+
+async function forEachInGroups<Item>(items: Item[], work: (item: Item) => unknown): Promise<void> {
+  for (const some of chunks(items, AT_ONCE)) await Promise.all(some.map(work));
 }
 
 async function eraseUser(context: Context, userId: string, backend: Caller): Promise<void> {
-  const { database, writer, router, transact } = context;
+  const { writer, router, transact } = context;
+  const db = context.database.reads;
   const user = backend.userNamed("userId", userId);
   const app = backend.app.name;
   for (const forget of context.erasers) await forget(backend, userId);
 
-  const entries = () =>
-    database.reads
-      .selectFrom("list_items")
-      .select(["list", "id"])
-      .where("user", "=", user)
-      .where("removed", "=", 0)
-      .execute();
-  for (const some of chunks(await entries(), AT_ONCE)) {
-    await Promise.all(
-      some.flatMap(({ list, id }) =>
-        list in RELATION_ENDINGS
-          ? [
-              relate(
-                writer,
-                Caller.acting(backend.app, userId),
-                id,
-                RELATION_ENDINGS[list as keyof typeof RELATION_ENDINGS],
-              ),
-            ]
-          : [],
-      ),
-    );
-  }
-  for (const some of chunks(await conversationsTouchedBy(database.reads, user), AT_ONCE)) {
-    await Promise.all(
-      some.map(({ id }) =>
-        router.call("internal/eraseIn", { conversationId: unqualify(id), userIds: [userId] }, { app, userId: "" }),
-      ),
-    );
-  }
-  const left = await entries();
+  await forEachInGroups(await findEntries(db, user), ({ list, id }) => {
+    const ending = RELATION_ENDINGS[list];
+    return ending && relate(writer, Caller.acting(backend.app, userId), id, ending);
+  });
+  await forEachInGroups(await conversationsTouchedBy(db, user), ({ id }) =>
+    router.call("internal/eraseIn", { conversationId: unqualify(id), userIds: [userId] }, { app, userId: SYSTEM }),
+  );
+  const removals = (await findEntries(db, user)).map(({ list, id }) => ({ app, userId, list, id }));
   await transact(async (transaction) => {
-    await writeListChanges(
-      transaction,
-      left.map(({ list, id }) => ({ app, userId, list, id })),
-    );
+    await writeListChanges(transaction, removals);
     await transaction.db.updateTable("users").set({ profile: null }).where("user", "=", user).execute();
   });
 }

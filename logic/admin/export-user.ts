@@ -7,7 +7,7 @@ import type { Context } from "../context.js";
 import { eventOf } from "../log/event-rows.js";
 import { readProfiles } from "../people/profiles.js";
 import { itemOf } from "../sync/lists.js";
-import { conversationsTouchedBy } from "./traces.js";
+import { authorsFor, conversationsTouchedBy } from "./traces.js";
 
 /** Few enough that a part of the largest messages stays a few megabytes. */
 const ITEMS_PER_PART = 200;
@@ -39,18 +39,19 @@ async function eventsPart(
   from: { conversation: number; seq: number },
 ): Promise<UserExport> {
   const part = UserExport.create();
-  for (const { conversation } of await conversationsTouchedBy(database.reads, user)) {
+  for (const { conversation, id } of await conversationsTouchedBy(database.reads, user)) {
     if (conversation < from.conversation) continue;
     const rows = await database.reads
       .selectFrom("events")
       .select("payload")
       .where("conversation", "=", conversation)
-      .where("sender", "=", unqualify(user))
+      .where("sender", "in", authorsFor(unqualify(id), unqualify(user)))
       .where("seq", ">", conversation === from.conversation ? from.seq : 0)
       .orderBy("seq")
       .limit(ITEMS_PER_PART - part.events.length)
       .execute();
-    if (part.events.push(...rows.map(eventOf)) === ITEMS_PER_PART)
+    part.events.push(...rows.map(eventOf));
+    if (part.events.length === ITEMS_PER_PART)
       return { ...part, nextCursor: toCursor({ conversation, seq: part.events.at(-1)!.seq }) };
   }
   return part;

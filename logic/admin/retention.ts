@@ -4,12 +4,32 @@ import type { App } from "../apps/apps.js";
 import type { Context } from "../context.js";
 import { conversationsOfKind } from "../conversations/list.js";
 import { selectInChunks, tuplesIn } from "../database/bulk.js";
+import type { Db } from "../database/database.js";
 import { POLICIES } from "../log/kinds.js";
 import { ConversationState } from "../log/state.js";
 
 const CONVERSATIONS_PER_PAGE = 500;
 /** The conversation's row is locked for one such step, so it is short. */
 const EVENTS_PER_STEP = 2000;
+
+/** The last event after `afterSeq` and up to `throughSeq` that was stamped before `before`, or 0. */
+async function findLastAged(
+  db: Db,
+  key: number,
+  afterSeq: number,
+  throughSeq: number,
+  before: number,
+): Promise<number> {
+  const { aged } = await db
+    .selectFrom("events")
+    .select((row) => row.fn.max<number | null>("seq").as("aged"))
+    .where("conversation", "=", key)
+    .where("seq", ">", afterSeq)
+    .where("seq", "<=", throughSeq)
+    .where("sent_at", "<", before)
+    .executeTakeFirstOrThrow();
+  return aged ?? 0;
+}
 
 /** Deletes the events up to `throughSeq`, and after those the ones stamped before `before`. */
 async function prune(
@@ -20,15 +40,8 @@ async function prune(
 ) {
   for (let done = prunedSeq; done < head;) {
     const stepEnd = Math.min(head, done + EVENTS_PER_STEP);
-    const { aged } = await database.reads
-      .selectFrom("events")
-      .select((row) => row.fn.max<number | null>("seq").as("aged"))
-      .where("conversation", "=", key)
-      .where("seq", ">", done)
-      .where("seq", "<=", before ? stepEnd : done)
-      .where("sent_at", "<", before)
-      .executeTakeFirstOrThrow();
-    const seq = Math.min(stepEnd, Math.max(throughSeq, aged ?? 0));
+    const aged = before && (await findLastAged(database.reads, key, done, stepEnd, before));
+    const seq = Math.min(stepEnd, Math.max(throughSeq, aged));
     if (seq <= done) return;
     await transact(async ({ db }) => {
       await db

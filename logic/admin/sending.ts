@@ -35,6 +35,7 @@ export function sendingRows(context: Context): Row[] {
       limits.ids("userIds", userIds);
       if (!message || message.conversationId || message.to)
         throw new Refusal("INVALID_FIELD", "Give a message, without conversationId and to.");
+      checkId("message.clientId", message.clientId);
       limits.content(message.text, message.data);
       return sendAll(
         context,

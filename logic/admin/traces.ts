@@ -1,4 +1,4 @@
-import { appOf, type Qualified } from "../../common/ids.js";
+import { appOf, privateId, SYSTEM, type Qualified } from "../../common/ids.js";
 import { conversationsOfKind } from "../conversations/list.js";
 import type { Db } from "../database/database.js";
 
@@ -17,3 +17,7 @@ export async function conversationsTouchedBy(
   const lobbies = await conversationsOfKind(db, appOf(user), "lobby").select(["conversation", "id"]).execute();
   return [...joined, ...lobbies].sort((a, b) => a.conversation - b.conversation);
 }
+
+/** Whose events in a conversation are the user's data: in their chat with the system, what it told them too. */
+export const authorsFor = (conversationId: string, userId: string) =>
+  conversationId === privateId(SYSTEM, userId) ? [userId, SYSTEM] : [userId];

@@ -38,14 +38,9 @@ const HAS_NEWER_MESSAGE = sql<boolean>`last_message_seq > read_seq and last_mess
 
 const bytesOf = (conversation: Conversation) => encode(Conversation, conversation).length;
 
-async function listConversations(
-  context: Context,
-  request: ListConversationsRequest,
-  caller: Caller,
-): Promise<ConversationPage> {
-  const db = context.database.reads;
-  const limit = context.limits.pageSize(request.limit, USUAL_PAGE);
-  let query = listedFor(db, caller.user).select(["pinned", "active_at", "members.conversation"]);
+/** The places in the list, in order, that may be on the page. */
+function findCandidates(db: Db, user: Qualified, request: ListConversationsRequest, limit: number) {
+  let query = listedFor(db, user).select(["pinned", "active_at", "members.conversation"]);
   if (request.kind)
     query = query.where("kind", "=", checkChoice<Kind>("kind", request.kind, ["private", "group", "room"]));
   if (request.unreadOnly) query = query.where(HAS_NEWER_MESSAGE);
@@ -54,7 +49,17 @@ async function listConversations(
   if (after) query = query.where(sql<boolean>`(pinned, active_at, members.conversation) < (${sql.join(after)})`);
   query = query.orderBy("pinned", "desc").orderBy("active_at", "desc").orderBy("members.conversation", "desc");
   // Whether a newer message is unread shows only when it is counted, so that filter may need any number of rows.
-  const rows = await (request.unreadOnly ? query : query.limit(limit + 1)).execute();
+  return (request.unreadOnly ? query : query.limit(limit + 1)).execute();
+}
+
+async function listConversations(
+  context: Context,
+  request: ListConversationsRequest,
+  caller: Caller,
+): Promise<ConversationPage> {
+  const db = context.database.reads;
+  const limit = context.limits.pageSize(request.limit, USUAL_PAGE);
+  const rows = await findCandidates(db, caller.user, request, limit);
 
   const items: Conversation[] = [];
   let [seen, bytes] = [0, 0];
@@ -66,8 +71,9 @@ async function listConversations(
     for (const conversation of await summarize(db, await loadViews(db, caller, keys))) {
       if (isFull()) break;
       seen++;
-      if (conversation.state === "member" && (conversation.unread > 0 || !request.unreadOnly))
-        bytes += bytesOf(items[items.push(conversation) - 1]!);
+      if (conversation.state !== "member" || (request.unreadOnly && conversation.unread === 0)) continue;
+      items.push(conversation);
+      bytes += bytesOf(conversation);
     }
   }
   const last = rows[seen - 1]!;
@@ -83,14 +89,8 @@ export async function unreadTotal(db: Db, caller: Caller): Promise<number> {
     .execute();
   let total = 0;
   for (const some of chunks(rows, USUAL_PAGE)) {
-    const counts = await countUnread(
-      db,
-      await loadViews(
-        db,
-        caller,
-        some.map((row) => row.conversation),
-      ),
-    );
+    const keys = some.map((row) => row.conversation);
+    const counts = await countUnread(db, await loadViews(db, caller, keys));
     for (const count of counts.values()) total += count;
     if (total >= MAX_UNREAD) return MAX_UNREAD;
   }

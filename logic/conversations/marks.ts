@@ -17,8 +17,9 @@ import { POLICIES } from "../log/kinds.js";
 import { loadMemberRows, type MemberRow } from "../log/load.js";
 import type { ConversationState } from "../log/state.js";
 import type { Writer } from "../log/writer.js";
-import { requireMember } from "../membership/standing.js";
+import { isPrivate, requireMember } from "../membership/standing.js";
 import { writeListChanges, type ListChange } from "../sync/lists.js";
+import { hasReceipts } from "./summaries.js";
 
 type Remark = (marks: MarkColumns) => Partial<MarkColumns>;
 
@@ -43,7 +44,6 @@ const preferencesOf = (marks: MarkColumns) => ({
   clearedSeq: marks.cleared_seq,
 });
 
-/** Only a private chat has receipts. In a group they would be a storm, so `readBy` is asked for instead. */
 function sendReceipt(
   transaction: Transaction,
   state: ConversationState,
@@ -53,7 +53,7 @@ function sendReceipt(
 ): void {
   const hasRead = after.read_seq > before.read_seq;
   const deliveredSeq = after.delivered_seq > before.delivered_seq ? after.delivered_seq : 0;
-  if (state.address.users.length !== 2 || state.details.blockerIds.length > 0 || !(hasRead || deliveredSeq)) return;
+  if (!hasReceipts(state) || !(hasRead || deliveredSeq)) return;
   const receipt = {
     conversationId: state.address.id,
     userId,
@@ -151,6 +151,7 @@ export const markRows = ({ writer, views, history, database, limits }: Context):
     requireMember(view.state, caller);
     const event = await history.event(view, seq);
     if (!event?.message) throw new Refusal("MESSAGE_NOT_FOUND");
+    if (isPrivate(address) && !hasReceipts(view.state)) return { items: [], count: 0, nextCursor: "" };
 
     const readers = database.reads
       .selectFrom("members")

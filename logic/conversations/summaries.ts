@@ -1,13 +1,13 @@
-import { addressOf } from "../../common/ids.js";
+import { addressOf, privateId, SYSTEM } from "../../common/ids.js";
 import type { Conversation } from "../../proto/gen/tidings/v1/conversations.js";
 import type { Caller } from "../calls/caller.js";
 import { selectInChunks } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
 import { viewOf, type View } from "../history/views.js";
 import { EventsBySeq } from "../log/event-rows.js";
-import { POLICIES } from "../log/kinds.js";
 import { loadMemberRows } from "../log/load.js";
 import { ConversationState, NO_DETAILS } from "../log/state.js";
+import { isLobby, isPrivate } from "../membership/standing.js";
 import { countUnread, findMentions, readSeqOf } from "./unread.js";
 
 /** The caller's views of conversations that they are or were in, in the order of `keys`. */
@@ -24,17 +24,20 @@ export async function loadViews(db: Db, caller: Caller, keys: number[]): Promise
   return states.map((state, i) => viewOf(state, caller.userId, members[i]));
 }
 
-const peerOf = ({ state: { address }, readerId }: View) =>
-  address.users.length === 2
-    ? address.users.find((userId) => userId !== readerId)!
-    : address.id.startsWith("private::")
-      ? ""
-      : (address.users[0] ?? "");
+/** In a chat with oneself, the peer is oneself. */
+function peerOf({ state: { address }, readerId }: View): string {
+  if (!readerId || !isPrivate(address) || address.id === privateId(SYSTEM, readerId)) return "";
+  return address.users.find((userId) => userId !== readerId) ?? readerId;
+}
+
+/** Only a private chat has receipts, and a block stops them. In a group they would be a storm: `readBy` is asked instead. */
+export const hasReceipts = ({ address, details }: ConversationState) =>
+  address.users.length === 2 && details.blockerIds.length === 0;
 
 /** Describes many conversations in a fixed number of queries. */
 export async function summarize(db: Db, views: View[]): Promise<Conversation[]> {
   const withMessage = views.filter(({ state, minSeq, leftSeq }) => !leftSeq && state.lastMessageSeq >= minSeq);
-  const withPeer = views.filter(({ state, readerId }) => readerId && state.address.users.length === 2);
+  const withPeer = views.filter(({ state, readerId }) => readerId && hasReceipts(state));
   const [unread, mentions, lastMessages, peerRows] = await Promise.all([
     countUnread(db, views),
     findMentions(db, views),
@@ -58,7 +61,7 @@ export async function summarize(db: Db, views: View[]): Promise<Conversation[]> 
     return {
       conversationId: address.id,
       kind: address.kind,
-      peerId: view.readerId && peerOf(view),
+      peerId: peerOf(view),
       minSeq,
       maxSeq,
       joinedSeq: row?.joined_seq ?? 0,
@@ -69,14 +72,14 @@ export async function summarize(db: Db, views: View[]): Promise<Conversation[]> 
       lastMessage: lastMessages.get(key, state.lastMessageSeq),
       pinned: row?.pinned === 1,
       muted: row?.muted === 1,
-      hidden: state.lastMessageSeq < (row?.hidden_below_seq ?? 0),
+      hidden: !leftSeq && state.lastMessageSeq < (row?.hidden_below_seq ?? 0),
       state: leftSeq || details.closed ? "none" : "member",
       role: row?.role ?? "member",
       silencedUntil: row?.silenced_until ?? 0,
       settings: details.settings,
       ownerId: details.ownerId,
       managed: details.managed,
-      memberCount: leftSeq || POLICIES[address.kind].audience === "topic" ? 0 : state.memberCount,
+      memberCount: leftSeq || isLobby(address) ? 0 : state.memberCount,
       pinnedSeqs: details.pinnedSeqs.filter((seq) => seq >= minSeq),
       peerReadSeq: peer?.read_seq ?? 0,
       peerReadAt: peer?.read_at ?? 0,

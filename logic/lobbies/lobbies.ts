@@ -7,8 +7,8 @@ import { CreateRequest } from "../../proto/gen/tidings/v1/groups.js";
 import { Caller } from "../calls/caller.js";
 import { readRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import { POLICIES } from "../log/kinds.js";
 import { create } from "../membership/create.js";
+import { isLobby } from "../membership/standing.js";
 import { LobbyPages } from "./pages.js";
 
 /** Each holds up to 16 pages of up to 1 MiB, in up to four forms. */
@@ -18,7 +18,7 @@ const PROTOBUF = "application/x-protobuf";
 
 function lobbyIn(request: { conversationId: string }, caller: Caller): Address {
   const address = caller.addressIn(request);
-  if (POLICIES[address.kind].audience !== "topic") throw new Refusal("WRONG_KIND", "conversationId must name a lobby.");
+  if (!isLobby(address)) throw new Refusal("WRONG_KIND", "conversationId must name a lobby.");
   return address;
 }
 
@@ -39,6 +39,8 @@ function servePages(context: Context): void {
         afterSeq: query.afterSeq ?? 0,
       }) as RequestOf<"chat/pull">;
       const address = lobbyIn(request, caller);
+      // Otherwise requests for made-up lobbies could push the real ones out.
+      if (!lobbies.has(address.qualified)) await context.views.open(address, caller);
       const pages = lobbies.get(address.qualified) ?? new LobbyPages(context, address);
       lobbies.set(address.qualified, pages);
 

@@ -1,5 +1,6 @@
 import { promisify } from "node:util";
 import { constants, gzip } from "node:zlib";
+import { Refusal } from "../../common/errors.js";
 import { SYSTEM, type Address } from "../../common/ids.js";
 import { methodOf } from "../../common/methods.js";
 import { coalesce } from "../../common/waiting.js";
@@ -15,7 +16,13 @@ import { isLive } from "../membership/standing.js";
 const CHECK_GAP_MS = 100;
 /** Some seconds of a busy lobby. A reader further behind gets a page of their own. */
 const MAX_SHARED_PAGES = 16;
+/** Past this many users, the rest are looked up on each request. */
 const MAX_ADMITTED = 200_000;
+/** Requests that wait while a page is cut. Nearly always it is the page that they want. */
+const MAX_WAITING = 20_000;
+
+/** Protobuf merges what is joined, so this sets one field of the page before it. */
+const COMPLETED = encode(Page, Page.create({ isCompleted: true }));
 
 const compress = promisify(gzip);
 
@@ -35,17 +42,20 @@ class SharedPage {
     page: Page,
   ) {
     this.maxSeq = page.maxSeq;
-    this.binary = encode(Page, page);
+    this.binary = encode(Page, { ...page, isCompleted: false });
   }
 
-  body(form: Form): Promise<Buffer> {
-    const key = `${String(form.isBinary)} ${String(form.isCompressed)}`;
-    if (!this.bodies.has(key)) this.bodies.set(key, this.render(form));
+  /** A page that once reached the head stops saying so when the lobby has gone on. */
+  body(form: Form, head: number): Promise<Buffer> {
+    const isCompleted = this.maxSeq >= head;
+    const key = [form.isBinary, form.isCompressed, isCompleted].join();
+    if (!this.bodies.has(key)) this.bodies.set(key, this.render(form, isCompleted));
     return this.bodies.get(key)!;
   }
 
-  private async render({ isBinary, isCompressed }: Form): Promise<Buffer> {
-    const plain = isBinary ? this.binary : Buffer.from(methodOf("chat/pull").resultToJson(this.binary));
+  private async render({ isBinary, isCompressed }: Form, isCompleted: boolean): Promise<Buffer> {
+    const binary = isCompleted ? Buffer.concat([this.binary, COMPLETED]) : this.binary;
+    const plain = isBinary ? binary : Buffer.from(methodOf("chat/pull").resultToJson(binary));
     return isCompressed ? compress(plain, { level: constants.Z_BEST_SPEED }) : plain;
   }
 }
@@ -57,6 +67,7 @@ class SharedPage {
 export class LobbyPages {
   private chain: SharedPage[] = [];
   private cutting?: Promise<unknown>;
+  private waiting = 0;
   /** Those who were found to be allowed in, under the rules of `known`. */
   private admitted = new Set<string>();
   private known?: ConversationState;
@@ -67,13 +78,13 @@ export class LobbyPages {
   ) {}
 
   async read(caller: Caller, afterSeq: number, form: Form): Promise<Buffer> {
-    await this.check();
+    const { head } = await this.check();
     const { admitted } = this;
     if (!admitted.has(caller.userId)) {
       await this.context.views.open(this.address, caller);
       if (admitted.size < MAX_ADMITTED) admitted.add(caller.userId);
     }
-    return (await this.pageAfter(afterSeq)).body(form);
+    return (await this.pageAfter(afterSeq)).body(form, head);
   }
 
   /** Every request waits for a reading that began after it came, so that a ban or a recall governs it. */
@@ -89,7 +100,7 @@ export class LobbyPages {
     if (state.revisedSeq !== known?.revisedSeq || state.floorSeq !== known.floorSeq) this.chain = [];
     if (state.prunedSeq !== known?.prunedSeq)
       this.chain = this.chain.filter((page) => page.afterSeq >= state.prunedSeq);
-    this.known = state;
+    return (this.known = state);
   }, CHECK_GAP_MS);
 
   private async pageAfter(afterSeq: number): Promise<SharedPage> {
@@ -97,7 +108,10 @@ export class LobbyPages {
       const shared = this.chain.findLast((page) => page.afterSeq <= afterSeq && afterSeq < page.maxSeq);
       if (shared) return shared;
       if (!this.cutting) break;
+      if (this.waiting >= MAX_WAITING) throw new Refusal("OVERLOADED");
+      this.waiting++;
       await this.cutting;
+      this.waiting--;
     }
     const cut = this.cut(this.known!, afterSeq);
     this.cutting = cut.catch(() => undefined).then(() => (this.cutting = undefined));

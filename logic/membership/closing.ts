@@ -8,9 +8,10 @@ import type { ListName } from "../database/tables.js";
 import { bulkWrite } from "../log/change.js";
 import type { ConversationState } from "../log/state.js";
 import { setListItem } from "../sync/lists.js";
-import { decided, type Move } from "./moves.js";
+import { ALONE, decided, type Move } from "./moves.js";
 import { isLive, requireRank } from "./standing.js";
 
+/** How late a room may close. */
 const CHORE_PAUSE_MS = 500;
 const DUE_PER_ROUND = 500;
 const TOMBSTONES_PER_COMMIT = 500;
@@ -33,7 +34,7 @@ const clearDue = bulkWrite<number>(async ({ db }, keys) => {
   await db.updateTable("conversations").set({ due_at: null }).where("conversation", "in", keys).execute();
 });
 
-/** It writes the members' rows directly, so its change must have the batch to itself: give it a `load`. */
+/** It writes the members' rows directly, so its change must have the conversation to itself: give it a `load`, or `ALONE`. */
 export const closing = (state: ConversationState, earlierEvents = 0): Move => ({
   events: [{ closed: {} }],
   writes: [endMemberships({ key: state.key, seq: state.head + earlierEvents + 1 })],
@@ -79,7 +80,7 @@ async function close(
 ) {
   const changed = await context.writer.submit(address, {
     caller,
-    load: () => Promise.resolve([]),
+    load: ALONE,
     decide: ({ state, now }) => decided(state, shouldClose(state, now) ? closing(state) : {}),
   });
   await tidy(context, address, caller);
@@ -112,7 +113,7 @@ async function closeWhatIsDue(context: Context): Promise<void> {
 export function closingRows(context: Context): Row[] {
   context.every(CHORE_PAUSE_MS, "close the rooms that are due", () => closeWhatIsDue(context));
   return [
-    writeRow(["chat/close", "admin/close"], (request, caller) =>
+    writeRow(["chat/closeConversation", "admin/closeConversation"], (request, caller) =>
       close(context, caller.addressIn(request), caller, (state) => {
         if (caller.isBackend && state.details.closed) return false;
         requireRank(state, caller, "owner");

@@ -5,10 +5,11 @@ import type { CreateRequest, CreateResponse } from "../../proto/gen/tidings/v1/g
 import type { Caller } from "../calls/caller.js";
 import { writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import { POLICIES } from "../log/kinds.js";
 import { DEFAULT_SETTINGS } from "../log/state.js";
-import { groupListWrites, requireRoom } from "./moves.js";
-import { settingsIn } from "./settings.js";
+import { tidy } from "./closing.js";
+import { groupListWrites, requireSpace } from "./moves.js";
+import { requireFutureEnd, settingsIn } from "./settings.js";
+import { isLobby } from "./standing.js";
 
 const ID_BYTES = 12;
 
@@ -22,7 +23,7 @@ function idFor(caller: Caller, clientId: string, secret: string): string {
 }
 
 /** With `mayReuse`, a closed conversation's id begins a new one. Otherwise an id that was ever used is left as it is. */
-export function create(
+export async function create(
   context: Context,
   kind: Kind,
   request: CreateRequest,
@@ -34,30 +35,32 @@ export function create(
     throw new Refusal("FORBIDDEN", "Only the backend may choose an id or an owner.");
   const id = request.id ? checkId("id", request.id) : idFor(caller, request.clientId, installation.secret);
   const address = parseAddress(caller.app.name, `${kind}:${id}`);
-  const isLobby = POLICIES[kind].audience === "topic";
   const settings = {
     ...DEFAULT_SETTINGS,
-    ...((request.open || isLobby) && { joinPolicy: "open" }),
-    ...settingsIn({ ...request.settings, name: request.name || request.settings?.name }, kind, caller),
+    ...((request.open || isLobby(address)) && { joinPolicy: "open" }),
+    ...settingsIn({ ...request.settings, name: request.name || request.settings?.name }, address),
   };
   const ownerId = caller.userId || (request.ownerId && checkId("ownerId", request.ownerId));
   const memberIds = [...new Set([ownerId, ...limits.ids("memberIds", request.memberIds)])].filter(Boolean);
-  const managed = !ownerId && !isLobby && settings.joinPolicy === "invite";
-  const result = { conversationId: address.id };
+  const managed = !ownerId && !isLobby(address) && settings.joinPolicy === "invite";
 
-  return writer.submit(address, {
+  const wasUsedBefore = await writer.submit(address, {
     caller,
     userIds: memberIds,
-    decide({ state }) {
-      if (state.head > 0 && !(mayReuse && state.details.closed)) return { result };
-      requireRoom(state, memberIds.length, settings.capacity, context.settings);
+    decide({ state, now }) {
+      if (state.head > 0 && !(mayReuse && state.details.closed)) return { result: state.floorSeq > 0 };
+      requireFutureEnd(settings, now);
+      requireSpace(state, memberIds.length, settings.capacity, context.settings);
       return {
         events: [{ created: { settings, ownerId, memberIds, managed } }],
         writes: groupListWrites(state, memberIds, false),
-        result,
+        result: state.head > 0,
       };
     },
   });
+  // The chore no longer finds what the id's earlier use may have left on people's lists.
+  if (wasUsedBefore) await tidy(context, address, caller);
+  return { conversationId: address.id };
 }
 
 export const createRows = (context: Context): Row[] => [

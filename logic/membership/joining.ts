@@ -1,27 +1,21 @@
 // How users come and go by themselves.
 import { Refusal } from "../../common/errors.js";
-import { qualify, unqualify, type Address } from "../../common/ids.js";
-import type { Changed } from "../../proto/gen/tidings/v1/basics.js";
+import type { Address } from "../../common/ids.js";
 import type { JoinResponse } from "../../proto/gen/tidings/v1/groups.js";
 import type { Caller } from "../calls/caller.js";
 import { writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import type { Db } from "../database/database.js";
 import { enterLobby, exitLobby } from "../lobbies/entering.js";
-import type { Change } from "../log/change.js";
-import { POLICIES } from "../log/kinds.js";
 import type { ConversationState } from "../log/state.js";
-import { closing } from "./closing.js";
-import { admit, decided, expel, stateEvents } from "./moves.js";
-import { isLive, requireMember, requireRank, requireUnmanaged } from "./standing.js";
-
-const isLobby = ({ kind }: Address) => POLICIES[kind].audience === "topic";
+import { departure } from "./departure.js";
+import { admit, decided, stateEvents } from "./moves.js";
+import { isLive, isLobby, refusePrivate, requireMember, requireUnmanaged } from "./standing.js";
 
 function join({ writer, settings }: Context, address: Address, caller: Caller): Promise<JoinResponse> {
   return writer.submit(address, {
     caller,
     decide({ state }) {
-      if (POLICIES[address.kind].audience === "users") requireRank(state, caller, "member");
+      refusePrivate(state, caller);
       const standing = state.member(caller.userId).state;
       const { joinPolicy } = state.settings;
       if (!isLive(state) || (joinPolicy === "invite" && standing !== "invited")) requireMember(state, caller);
@@ -38,41 +32,13 @@ function join({ writer, settings }: Context, address: Address, caller: Caller): 
   });
 }
 
-/** The admin who has been a member longest, or else the member. `admin` sorts before `member`. */
-async function findSuccessor(db: Db, { key, address, details }: ConversationState): Promise<string | undefined> {
-  const row = await db
-    .selectFrom("members")
-    .select("user")
-    .where("conversation", "=", key)
-    .where("state", "=", "member")
-    .where("user", "!=", qualify(address.app, details.ownerId))
-    .orderBy("role")
-    .orderBy("joined_seq")
-    .orderBy("user")
-    .limit(1)
-    .executeTakeFirst();
-  return row && unqualify(row.user);
-}
-
-/** Takes a user out. Their place as owner passes on, and a group that is left with nobody closes. */
-export function departure(caller: Caller, userId: string, check: (state: ConversationState) => void): Change<Changed> {
-  let successor: string | undefined;
-  return {
-    caller,
-    userIds: [userId],
-    async load(db, state) {
-      successor = state.details.ownerId === userId ? await findSuccessor(db, state) : undefined;
-      return successor ? [successor] : [];
-    },
-    decide({ state }) {
-      check(state);
-      const transfer = successor ? { events: [{ memberChanged: { userId: successor, role: "owner" } }] } : {};
-      const leaving = expel(state, [userId], false);
-      const isAbandoned =
-        state.details.ownerId === userId && !successor && POLICIES[state.address.kind].isListed && isLive(state);
-      return decided(state, transfer, leaving, isAbandoned ? closing(state, leaving.events.length) : {});
-    },
-  };
+/** Leaving twice is no error, so that a retry is safe. */
+function requireLeaver(state: ConversationState, caller: Caller): void {
+  refusePrivate(state, caller);
+  const member = state.member(caller.userId);
+  const isKnown = member.from_seq > state.floorSeq || member.state === "invited" || member.state === "requested";
+  if (!isKnown) throw new Refusal("NOT_FOUND");
+  if (member.state === "member") requireUnmanaged(state, caller);
 }
 
 export const joiningRows = (context: Context): Row[] => [
@@ -84,16 +50,7 @@ export const joiningRows = (context: Context): Row[] => [
   writeRow(["chat/leave"], (request, caller) => {
     const address = caller.addressIn(request);
     if (isLobby(address)) return exitLobby(address, caller);
-    return context.writer.submit(
-      address,
-      departure(caller, caller.userId, (state) => {
-        if (POLICIES[address.kind].audience === "users") requireRank(state, caller, "member");
-        const member = state.member(caller.userId);
-        // Leaving twice is no error, so that a retry is safe.
-        if (member.from_seq <= state.floorSeq && member.state !== "invited" && member.state !== "requested")
-          throw new Refusal("NOT_FOUND");
-        if (member.state === "member") requireUnmanaged(state, caller);
-      }),
-    );
+    const leaving = departure(caller, [caller.userId], { check: (state) => requireLeaver(state, caller) });
+    return context.writer.submit(address, leaving);
   }),
 ];

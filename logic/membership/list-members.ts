@@ -4,8 +4,7 @@ import { fromCursor, nextCursor } from "../calls/cursors.js";
 import { checkChoice } from "../calls/limits.js";
 import { readRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import { POLICIES } from "../log/kinds.js";
-import { requireRank } from "./standing.js";
+import { isLobby, requireRank } from "./standing.js";
 
 export const listMembersRows = ({ views, database, limits }: Context): Row[] => [
   readRow(["chat/listMembers", "admin/listMembers"], async (request, caller) => {
@@ -13,11 +12,7 @@ export const listMembersRows = ({ views, database, limits }: Context): Row[] => 
     const limit = limits.pageSize(request.limit);
     const after = fromCursor(request.cursor, z.string()) ?? "";
     const [state] = await views.load(caller.addressIn(request), caller.userId);
-    requireRank(
-      state,
-      caller,
-      wanted === "member" && POLICIES[state.address.kind].audience !== "topic" ? "member" : "admin",
-    );
+    requireRank(state, caller, wanted === "member" && !isLobby(state.address) ? "member" : "admin");
 
     const rows = await database.reads
       .selectFrom("members")

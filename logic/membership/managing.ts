@@ -8,25 +8,25 @@ import { checkChoice } from "../calls/limits.js";
 import { writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
 import type { Situation } from "../log/change.js";
-import { POLICIES } from "../log/kinds.js";
 import type { ConversationState } from "../log/state.js";
 import { setListItem } from "../sync/lists.js";
-import { admit, decided, expel, requireUnbanned, stateEvents, withState, type Move } from "./moves.js";
-import { endOf, requireAbove, requireRank, requireUnmanaged } from "./standing.js";
+import { departure } from "./departure.js";
+import { admit, appoint, decided, requireUnbanned, stateEvents, withState, type Move } from "./moves.js";
+import { endOf, isLobby, requireAbove, requireRank, requireUnmanaged } from "./standing.js";
 
 type MembersMethod = Extract<MethodKey, `${string}/${"addMembers" | "removeMembers" | "invite" | "ban" | "unban"}`>;
 
 const requireInviter = (state: ConversationState, caller: Caller) =>
   requireRank(state, caller, state.settings.membersCanInvite ? "member" : "admin");
 
-const isLobby = (state: ConversationState) => POLICIES[state.address.kind].audience === "topic";
+/** A lobby's visitors are no members, and are moderated all the same. */
+function requireKnown(state: ConversationState, userId: string): void {
+  if (state.member(userId).state !== "member" && !isLobby(state.address)) throw new Refusal("MEMBER_NOT_FOUND");
+}
 
-function removal(banned: boolean) {
-  return ({ state }: Situation, userIds: string[], caller: Caller) => {
-    requireRank(state, caller, "admin");
-    for (const userId of userIds) requireAbove(state, caller, userId);
-    return expel(state, userIds, banned);
-  };
+function requireAdmitter({ address }: ConversationState, caller: Caller): void {
+  if (isLobby(address) && !caller.isBackend)
+    throw new Refusal("FORBIDDEN", "Only the backend admits users to a lobby.");
 }
 
 export function managingRows({ writer, limits, settings }: Context): Row[] {
@@ -47,17 +47,27 @@ export function managingRows({ writer, limits, settings }: Context): Row[] {
       });
     });
 
+  const removalRow = (methods: MembersMethod[], banned: boolean) =>
+    writeRow(methods, (request: MembersRequest, caller) => {
+      const userIds = limits.ids("userIds", request.userIds);
+      const check = (state: ConversationState) => {
+        requireRank(state, caller, "admin");
+        requireUnmanaged(state, caller);
+        for (const userId of userIds) requireAbove(state, caller, userId);
+      };
+      return writer.submit(caller.addressIn(request), departure(caller, userIds, { banned, check }));
+    });
+
   return [
     membersRow(["chat/addMembers", "admin/addMembers"], ({ state }, userIds, caller) => {
       requireInviter(state, caller);
-      if (isLobby(state) && !caller.isBackend)
-        throw new Refusal("FORBIDDEN", "Only the backend admits users to a lobby.");
+      requireAdmitter(state, caller);
       return admit(state, userIds, settings);
     }),
 
     membersRow(["chat/invite"], ({ state, now }, userIds, caller) => {
       requireInviter(state, caller);
-      if (isLobby(state)) throw new Refusal("WRONG_KIND", "A lobby has no invitations.");
+      if (isLobby(state.address)) throw new Refusal("WRONG_KIND", "A lobby has no invitations.");
       requireUnbanned(state, userIds);
       const invited = withState(state, userIds, "none", "requested");
       const invitation = { inviterId: caller.userId, name: state.settings.name, sentAt: now };
@@ -69,8 +79,8 @@ export function managingRows({ writer, limits, settings }: Context): Row[] {
       };
     }),
 
-    membersRow(["chat/removeMembers", "admin/removeMembers"], removal(false)),
-    membersRow(["chat/ban", "admin/ban"], removal(true)),
+    removalRow(["chat/removeMembers", "admin/removeMembers"], false),
+    removalRow(["chat/ban", "admin/ban"], true),
 
     membersRow(["chat/unban", "admin/unban"], ({ state }, userIds, caller) => {
       requireRank(state, caller, "admin");
@@ -89,8 +99,9 @@ export function managingRows({ writer, limits, settings }: Context): Row[] {
           const member = state.member(userId);
           if (member.state === "member" && member.role === role) return decided(state);
           if (member.role === "owner") throw new Refusal("FORBIDDEN", "Make someone else the owner first.");
-          if (member.state !== "member" && !isLobby(state)) throw new Refusal("MEMBER_NOT_FOUND");
-          return decided(state, admit(state, [userId], settings), { events: [{ memberChanged: { userId, role } }] });
+          requireKnown(state, userId);
+          if (member.state !== "member" && state.settings.joinPolicy !== "open") requireAdmitter(state, caller);
+          return decided(state, admit(state, [userId], settings), appoint(state, userId, role));
         },
       });
     }),
@@ -103,8 +114,8 @@ export function managingRows({ writer, limits, settings }: Context): Row[] {
         decide({ state, now }) {
           requireRank(state, caller, "admin");
           requireAbove(state, caller, userId);
+          requireKnown(state, userId);
           const member = state.member(userId);
-          if (member.state !== "member" && !isLobby(state)) throw new Refusal("MEMBER_NOT_FOUND");
           const silencedUntil = request.remove ? 0 : endOf(now, request.durationMs);
           return decided(state, {
             events: silencedUntil === member.silenced_until ? [] : [{ memberChanged: { userId, silencedUntil } }],

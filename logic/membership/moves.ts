@@ -2,6 +2,7 @@
 import { Refusal } from "../../common/errors.js";
 import { variableOf } from "../../common/settings.js";
 import type { Changed } from "../../proto/gen/tidings/v1/basics.js";
+import type { MemberState, Role } from "../database/tables.js";
 import type { Decision, EventBody, ExtraWrite } from "../log/change.js";
 import { POLICIES } from "../log/kinds.js";
 import type { ConversationState } from "../log/state.js";
@@ -13,6 +14,9 @@ export interface Move {
   writes: ExtraWrite[];
 }
 
+/** A `load` that loads nothing, for a change that must have its conversation to itself in a batch. */
+export const ALONE = () => Promise.resolve([]);
+
 /** Makes one decision of several moves. Its result names the last event. */
 export function decided(state: ConversationState, ...moves: Partial<Move>[]): Decision<Changed> {
   const events = moves.flatMap((move) => move.events ?? []);
@@ -23,7 +27,7 @@ export function decided(state: ConversationState, ...moves: Partial<Move>[]): De
   };
 }
 
-export const withState = (state: ConversationState, userIds: readonly string[], ...states: string[]) =>
+export const withState = (state: ConversationState, userIds: readonly string[], ...states: MemberState[]) =>
   userIds.filter((userId) => states.includes(state.member(userId).state));
 
 export function groupListWrites(
@@ -40,7 +44,7 @@ const invitationsEnded = (state: ConversationState, userIds: readonly string[]) 
     setListItem(state.address.app, userId, "invitations", state.address.id),
   );
 
-export function requireRoom(
+export function requireSpace(
   { address }: ConversationState,
   members: number,
   capacity: number,
@@ -67,15 +71,21 @@ export function admit(state: ConversationState, candidates: readonly string[], s
   requireUnbanned(state, candidates);
   const userIds = withState(state, candidates, "none", "invited", "requested");
   if (userIds.length === 0) return {};
-  requireRoom(state, state.memberCount + userIds.length, state.settings.capacity, settings);
+  requireSpace(state, state.memberCount + userIds.length, state.settings.capacity, settings);
   return {
     events: [{ membersAdded: { userIds } }],
     writes: [...groupListWrites(state, userIds, false), ...invitationsEnded(state, userIds)],
   };
 }
 
-export const stateEvents = (userIds: readonly string[], state: string): EventBody[] =>
+export const stateEvents = (userIds: readonly string[], state: MemberState): EventBody[] =>
   userIds.map((userId) => ({ memberChanged: { userId, state } }));
+
+/** Nobody outranks an owner, so a silence that they brought along could never be lifted. */
+export function appoint(state: ConversationState, userId: string, role: Role): Partial<Move> {
+  const endsSilence = role === "owner" && state.member(userId).silenced_until > 0;
+  return { events: [{ memberChanged: { userId, role, ...(endsSilence && { silencedUntil: 0 }) } }] };
+}
 
 /** Ends memberships, invitations and requests. */
 export function expel(state: ConversationState, candidates: readonly string[], banned: boolean): Move {

@@ -1,5 +1,6 @@
 // Who may do what in a conversation.
 import { Refusal } from "../../common/errors.js";
+import type { Address } from "../../common/ids.js";
 import type { Caller } from "../calls/caller.js";
 import { POLICIES } from "../log/kinds.js";
 import type { ConversationState } from "../log/state.js";
@@ -11,9 +12,12 @@ export const FOREVER = Number.MAX_SAFE_INTEGER;
 
 export const endOf = (now: number, durationMs: number) => (durationMs ? Math.min(FOREVER, now + durationMs) : FOREVER);
 
+export const isPrivate = ({ kind }: Address) => POLICIES[kind].audience === "users";
+export const isLobby = ({ kind }: Address) => POLICIES[kind].audience === "topic";
+
 export function rankOf(state: ConversationState, userId: string): number {
   if (!userId) return RANKS.backend;
-  if (POLICIES[state.address.kind].audience === "users") return RANKS.member;
+  if (isPrivate(state.address)) return RANKS.member;
   const member = state.member(userId);
   return member.state === "member" ? RANKS[member.role] : RANKS.outsider;
 }
@@ -24,31 +28,33 @@ export const isLive = ({ head, details }: ConversationState) => head > 0 && !det
 
 /** To someone who was never in it, a conversation looks exactly like one that does not exist. */
 export function requireMember(state: ConversationState, caller: Caller): void {
-  const { kind, users } = state.address;
-  const { audience } = POLICIES[kind];
-  if (audience === "users") {
-    if (caller.isBackend || users.includes(caller.userId)) return;
+  const { address } = state;
+  if (isPrivate(address)) {
+    if (caller.isBackend || address.users.includes(caller.userId)) return;
     throw new Refusal("NOT_FOUND");
   }
   const member = state.member(caller.userId);
   if (isLive(state)) {
     if (caller.isBackend || member.state === "member") return;
-    if (audience === "topic" && member.state === "banned") throw new Refusal("BANNED");
-    if (audience === "topic" && state.settings.joinPolicy === "open") return;
+    if (isLobby(address) && member.state === "banned") throw new Refusal("BANNED");
+    if (isLobby(address) && state.settings.joinPolicy === "open") return;
   }
   throw new Refusal(member.from_seq > state.floorSeq ? "NOT_MEMBER" : "NOT_FOUND");
 }
 
-/** For what private chats do not have: members to manage, roles and settings. */
-export function requireRank(state: ConversationState, caller: Caller, rank: "member" | "admin" | "owner"): void {
+export function refusePrivate(state: ConversationState, caller: Caller): void {
+  if (!isPrivate(state.address)) return;
   requireMember(state, caller);
-  if (POLICIES[state.address.kind].audience === "users")
-    throw new Refusal("WRONG_KIND", "A private chat has no members or settings to manage.");
-  if (rankOf(state, caller.userId) >= RANKS[rank]) return;
-  throw new Refusal(
-    "FORBIDDEN",
-    `Only ${{ member: "a member", admin: "a moderator", owner: "the owner" }[rank]} may do this.`,
-  );
+  throw new Refusal("WRONG_KIND", "A private chat has no members or settings to manage.");
+}
+
+const HOLDERS = { member: "a member", admin: "a moderator", owner: "the owner" };
+
+/** For what private chats do not have: members to manage, roles and settings. */
+export function requireRank(state: ConversationState, caller: Caller, rank: keyof typeof HOLDERS): void {
+  refusePrivate(state, caller);
+  requireMember(state, caller);
+  if (rankOf(state, caller.userId) < RANKS[rank]) throw new Refusal("FORBIDDEN", `Only ${HOLDERS[rank]} may do this.`);
 }
 
 export function requireAbove(state: ConversationState, caller: Caller, userId: string): void {
@@ -66,7 +72,7 @@ export function requireWriter(state: ConversationState, caller: Caller, now: num
   requireMember(state, caller);
   if (caller.isBackend) return;
   const { address, details } = state;
-  if (POLICIES[address.kind].audience === "users") {
+  if (isPrivate(address)) {
     if (details.blockerIds.length > 0) throw new Refusal("BLOCKED");
     if (caller.app.friendsOnly && address.users.length > 1 && !details.friends) throw new Refusal("NOT_FRIENDS");
     return;

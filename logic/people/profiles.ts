@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import { Refusal } from "../../common/errors.js";
 import { qualify, unqualify, type Qualified } from "../../common/ids.js";
@@ -9,6 +10,10 @@ import { readRow, writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
 import { selectInChunks, upsertAll } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
+
+/** An erased user keeps only their counter and tombstones. */
+const IS_KNOWN = sql<boolean>`(profile is not null or exists
+  (select 1 from list_items where list_items.user = users.user and removed = 0))`;
 
 const profileOf = (user: Qualified, stored?: Uint8Array | null) =>
   stored ? decode(Profile, stored) : Profile.create({ userId: unqualify(user) });
@@ -23,12 +28,16 @@ export async function readProfiles(db: Db, users: Qualified[]): Promise<Profile[
 }
 
 export const profileRows = ({ database, limits, transact }: Context): Row[] => [
-  readRow(["chat/getProfiles", "admin/getProfiles"], async ({ userIds }, caller) => ({
-    items: await readProfiles(
-      database.reads,
-      limits.ids("userIds", userIds).map((userId) => qualify(caller.app.name, userId)),
-    ),
-  })),
+  readRow(["chat/getProfiles", "admin/getProfiles"], async ({ userIds }, caller) => {
+    const users = limits.ids("userIds", userIds).map((userId) => qualify(caller.app.name, userId));
+    const items = await readProfiles(database.reads, users);
+    const fitting = limits.fitPage(items, (profile) => encode(Profile, profile).length).length;
+    if (fitting === items.length) return { items };
+    throw new Refusal(
+      "TOO_LARGE",
+      `Only the first ${fitting} of these profiles fit in a page (TIDINGS_MAX_PAGE_BYTES).`,
+    );
+  }),
 
   writeRow(["chat/updateProfile", "admin/updateProfile"], (request, caller) => {
     if (!caller.isBackend && request.userId && request.userId !== caller.userId)
@@ -58,6 +67,7 @@ export const profileRows = ({ database, limits, transact }: Context): Row[] => [
       .where("user", ">", qualify(app.name, fromCursor(request.cursor, z.string()) ?? ""))
       // `0` follows `/`.
       .where("user", "<", `${app.name}0` as Qualified)
+      .where(IS_KNOWN)
       .orderBy("user")
       .limit(limit + 1)
       .execute();

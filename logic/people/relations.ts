@@ -38,7 +38,7 @@ class Pair {
   }
 }
 
-type Rule = (pair: Pair, situation: Situation) => Partial<Move>;
+export type Rule = (pair: Pair, situation: Situation) => Partial<Move>;
 
 export function relate(writer: Writer, caller: Caller, otherId: string, rule: Rule): Promise<Empty> {
   const address = caller.chatWith("userId", otherId);
@@ -73,7 +73,8 @@ export const unfriend: Rule = (pair, { state }) =>
 export const setBlock =
   (removed: boolean): Rule =>
   (pair, { state }) => {
-    if (state.details.blockerIds.includes(pair.caller.userId) !== removed) return {};
+    const isBlocking = state.details.blockerIds.includes(pair.caller.userId);
+    if (isBlocking === !removed) return {};
     return {
       events: [{ blocked: { removed } }],
       writes: [pair.mine("blocks", removed ? undefined : {}), ...pair.requestEnded()],

@@ -33,6 +33,10 @@ export interface Mark {
 
 const SEQ = sql<number>`case when to_seq > 0 then to_seq else head end`;
 
+/** For a former member it is when they left: the token must not show them that the conversation goes on. */
+const CHANGED_AT = sql<number>`case when to_seq = 0 then changed_at else coalesce(
+  (select sent_at from events where events.conversation = members.conversation and seq = to_seq), 0) end`;
+
 const membershipsOf = (db: Db, user: Qualified) =>
   db
     .selectFrom("members")
@@ -51,7 +55,7 @@ export async function sumOfPositions(db: Db, user: Qualified): Promise<number> {
 
 export const readPositions = (db: Db, user: Qualified): Promise<Position[]> =>
   membershipsOf(db, user)
-    .select(["members.conversation", SEQ.as("seq"), "changed_at", "joined_seq", "joined_at"])
+    .select(["members.conversation", SEQ.as("seq"), CHANGED_AT.as("changed_at"), "joined_seq", "joined_at"])
     .execute();
 
 function digestOf(positions: Position[], seqOf: (position: Position) => number): number {
