@@ -68,12 +68,6 @@ describeWay("cluster", "RabbitMQ fails", () => {
     expect(texts(await bob.history(next.conversationId))).toEqual(["first", "lost with the queue", "live again"]);
   });
 
-  test("a queue that is deleted under its consumer is made again", async () => {
-    const { bob, send } = await chatting();
-    await withChannel((channel) => channel.deleteQueue(queue("chat.0")));
-    await bob.waitForEvent(await send("through the new queue"));
-  });
-
   test("while it is down sends are stored and acknowledged, and afterwards the outbox delivers them", async () => {
     const { bob, send } = await chatting();
     await rabbitmq.kill();
@@ -89,5 +83,13 @@ describeWay("cluster", "RabbitMQ fails", () => {
 
     for (const each of sent) expect((await bob.waitForEvent(each)).message.messageId).toBe(each.messageId);
     await eventually(async () => expect(await server.count("outbox")).toBe(0));
+  });
+
+  test("a queue that is deleted under its consumer is made again and consumed, every time", async () => {
+    const { bob, send } = await chatting();
+    for (const round of range(1, 5)) {
+      await withChannel((channel) => channel.deleteQueue(queue("chat.0")));
+      await bob.waitForEvent(await send(`through new queue ${round}`));
+    }
   });
 });
