@@ -1,18 +1,38 @@
 import { hostAndPort } from "../common/cluster/grpc-links.js";
+import { DEFAULT_APP } from "../logic/apps/apps.js";
+import { signToken } from "../logic/apps/tokens.js";
+import { startDevBot } from "./dev-bot.js";
+import { addDevPage } from "./dev-page.js";
 import { createStandalone } from "./standalone.js";
 
-/** Standalone on loopback, for trying things out. */
+const TOKEN_LIFE_MS = 60 * 60 * 1000;
+
+/** Standalone on loopback, with the chat page and its bot, for trying things out. */
 export async function runDev(): Promise<void> {
-  const { settings, logic, folder, run } = createStandalone({
+  const { settings, logic, folder, log, run } = createStandalone({
     TIDINGS_HOST: "127.0.0.1",
     TIDINGS_LOG_LEVEL: process.env.TIDINGS_LOG_LEVEL ?? "warn",
   });
-  await run();
   const at = (port: number) => hostAndPort(settings.host, port);
-  console.log(`
-Tidings is running. Ctrl-C stops it.
+  const app = logic.apps.named(DEFAULT_APP)!;
+  const sign = (userId: string) => signToken(app, userId, TOKEN_LIFE_MS);
+  const wsUrl = `ws://${at(settings.wsPort)}/ws`;
+  // It is kept, so that a page which is open goes on working after a restart.
+  const key = folder.secret("dev-key");
 
-  WebSocket  ws://${at(settings.wsPort)}/ws
+  const onSignIn = (userId: string) => void bot.then((greet) => greet(userId));
+  addDevPage(logic.http, { key, wsUrl, sign, onSignIn, fileOrigins: [new URL(logic.httpUrl).origin] });
+  const bot = run().then(() =>
+    startDevBot({ url: wsUrl, sign, address: at(settings.grpcPort), apiKey: app.apiKey! }, log),
+  );
+  await bot;
+
+  console.log(`
+Tidings is running. Ctrl-C stops it. Open the chat page:
+
+  http://${at(settings.httpPort)}/#key=${key}
+
+  WebSocket  ${wsUrl}
   HTTP       ${logic.httpUrl}
   gRPC       ${at(settings.grpcPort)}
   Admin      http://${at(settings.adminPort)}

@@ -1,9 +1,7 @@
-// Bundles the SDK with the code generated from proto/. `--types` adds the declarations, which only a package needs.
+// Run from this folder. Bundles the SDK with the code generated from proto/. `--types` adds the declarations, which only a package needs.
 import { execSync } from "node:child_process";
 import { cpSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
-
-process.chdir(import.meta.dirname);
 
 const shared = { entryPoints: ["src/index.ts"], bundle: true, packages: "external", target: "es2022" };
 await build({ ...shared, format: "esm", outfile: "dist/index.js", logLevel: "error" });

@@ -50,7 +50,9 @@ export function endsMembership({ closed, membersRemoved }: Event, userId: string
 }
 
 /** Whether the event leaves something that only the server can work out. */
-export function needsRefresh({ created, erased, membersAdded, membersRemoved }: Event, userId: string): boolean {
+export function needsRefresh({ state }: ConversationInfo, event: Event, userId: string): boolean {
+  const { created, erased, membersAdded, membersRemoved } = event;
+  if (state === "none") return true;
   // A ban may name users who were not members, so the count cannot be worked out from it.
   return Boolean(created ?? erased ?? membersAdded?.userIds.includes(userId) ?? membersRemoved?.banned);
 }
@@ -74,7 +76,7 @@ export function prefer(info: ConversationInfo, preferences: Preferences): Conver
     ...info,
     pinned,
     muted,
-    hidden: lastSeq < hiddenBelowSeq,
+    hidden: lastSeq ? lastSeq < hiddenBelowSeq : info.hidden && hiddenBelowSeq > 0,
     readAt: Math.max(info.readAt, preferences.readAt),
     minSeq: clearedSeq ? Math.max(info.minSeq, clearedSeq + 1) : info.minSeq,
     lastMessage: lastSeq > clearedSeq ? info.lastMessage : undefined,

@@ -53,7 +53,8 @@ export class Replica {
   }
 
   get hasOlder(): boolean {
-    return this.log.cursor === undefined || this.timeline.fromSeq > Math.max(1, this.info?.minSeq ?? 1);
+    if (this.log.cursor === undefined) return this.info?.state !== "none";
+    return this.timeline.fromSeq > Math.max(1, this.info?.minSeq ?? 1);
   }
 
   /** From now on, the events after `afterSeq` are news, as is any that has arrived live. Does nothing the second time. */
@@ -68,7 +69,10 @@ export class Replica {
   /** Takes the server's description, which events may have overtaken on its way here. */
   describe(conversation: Conversation): void {
     const later = this.log.since(conversation.maxSeq);
-    if (!later && this.info && conversation.state === "member") return this.refreshSoon();
+    if (!later && this.info && conversation.state === "member") {
+      this.refreshSoon();
+      return;
+    }
     const known = this.info;
     this.info = toInfo(conversation, this.context.userId);
     for (const event of later ?? []) this.#advance(event);
@@ -88,8 +92,9 @@ export class Replica {
       conversation = Conversation.create({ conversationId: this.id, kind: kindOf(this.id), state: "none" });
       if (this.info) this.info = { ...this.info, state: "none" };
       this.info ??= toInfo(conversation, this.context.userId);
-      if (conversation.kind !== "lobby") this.start(this.log.head);
-      return this.owner.changed(this.id);
+      if (conversation.kind !== "lobby" && this.log.head) this.start(this.log.head);
+      this.owner.changed(this.id);
+      return;
     }
     this.describe(conversation);
     if (conversation.kind === "lobby") return;
@@ -181,7 +186,7 @@ export class Replica {
   #advance(event: Event): void {
     if (!this.info || event.seq <= this.info.maxSeq) return;
     this.info = advance(this.info, event, this.context.userId);
-    if (needsRefresh(event, this.context.userId) && this.info.kind !== "lobby") this.refreshSoon();
+    if (needsRefresh(this.info, event, this.context.userId) && this.info.kind !== "lobby") this.refreshSoon();
     else if (event.recalled && event.recalled.seq > this.info.readSeq) this.#recount();
   }
 
@@ -198,7 +203,10 @@ export class Replica {
     const info = this.info!;
     const isAllRead = info.kind === "lobby" || info.readSeq >= (info.lastMessage?.seq ?? 0);
     const isAtHand = this.log.cursor === info.maxSeq && this.timeline.fromSeq <= info.readSeq + 1;
-    if (!isAllRead && !isAtHand) return this.refreshSoon();
+    if (!isAllRead && !isAtHand) {
+      this.refreshSoon();
+      return;
+    }
     const messages = isAllRead ? [] : this.timeline.messages;
     this.info = countUnread({ ...info, unread: 0, mentioned: false }, messages, this.context.userId);
   }

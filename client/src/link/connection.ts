@@ -120,7 +120,10 @@ export class Connection {
       const mayRetry = isTokenRefused
         ? credentials.canRenew && ++refusedTokens < MAX_REFUSED_TOKENS
         : isPassing(error) || error.status === "INTERNAL" || error.status === "RESOURCE_EXHAUSTED";
-      if (!mayRetry) return this.settings.onFatal(error);
+      if (!mayRetry) {
+        this.settings.onFatal(error);
+        return;
+      }
 
       this.settings.onState("connecting", error);
       this.#pause = new AbortController();

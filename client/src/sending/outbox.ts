@@ -153,7 +153,7 @@ export class Outbox {
     this.saver.unsent(keyOf(entry.unsent), undefined);
     // In a private chat the sender gets no event. It is made here if it is certain what was stored, and else fetched.
     const isCertain = isFresh && !altered && !file && !params.attachmentId && kindOf(conversationId) === "private";
-    const message = Content.fromPartial({ ...params, messageId });
+    const message = Content.fromPartial({ ...params, messageId, mentions: [...new Set(params.mentions)] });
     const event = { conversationId, seq, sentAt, senderId: this.context.userId, message };
     this.mirror.receive(conversationId, seq, isCertain ? event : undefined);
     this.prune(conversationId);

@@ -16,12 +16,12 @@ const whole = (text: string) => text.replace(/[\uD800-\uDBFF]$/, "");
 export async function feed(context: Context, target: SeqRequest, pieces: Pieces, signal: AbortSignal): Promise<void> {
   const { connection, lifetime } = context;
   let text = "";
-  let isReading = true;
+  const ending = new AbortController();
 
   async function read(): Promise<void> {
     try {
       for await (const piece of pieces) {
-        if (!isReading) return;
+        if (ending.signal.aborted) return;
         text += piece;
       }
     } catch (cause) {
@@ -30,12 +30,13 @@ export async function feed(context: Context, target: SeqRequest, pieces: Pieces,
   }
 
   async function append(): Promise<void> {
-    for (let sent = ""; isReading; await lifetime.sleep(APPEND_EVERY_MS)) {
+    for (let sent = ""; ;) {
+      await lifetime.sleep(APPEND_EVERY_MS, ending.signal);
       const next = whole(text);
       if (next === sent) continue;
       const params = { ...target, text: next.slice(sent.length), offset: byteLength(sent) };
       try {
-        await connection.call("appendStream", params);
+        await connection.call("appendStream", params, { signal: ending.signal });
         sent = next;
       } catch (error) {
         // The server lost a piece, or is away. Either way, finishing brings the whole text.
@@ -48,7 +49,7 @@ export async function feed(context: Context, target: SeqRequest, pieces: Pieces,
   const reading = read();
   const finish = () => connection.call("finishStream", { ...target, text: whole(text) });
   try {
-    await until(Promise.race([reading, append()]), signal).finally(() => (isReading = false));
+    await until(Promise.race([reading, append()]), signal).finally(() => ending.abort());
   } catch (error) {
     await finish().catch(() => undefined);
     throw error;

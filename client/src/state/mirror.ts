@@ -81,7 +81,9 @@ export class Mirror {
   receiveListItem(item: ListItem): void {
     if (!this.lists.add(item)) return;
     const replica = this.replicas.find(item.id);
-    if (item.list === "conversations") replica?.applyPreferences();
+    if (item.preferences) replica?.applyPreferences();
+    // Whether it is hidden depends on its last message, even one that this user cannot see.
+    if (item.preferences?.hiddenBelowSeq && !replica?.info?.lastMessage) replica?.refreshSoon();
     const isMember = replica?.info?.state === "member";
     if (item.list === "groups" && item.removed === isMember && this.#position.token)
       this.replicas.get(item.id).refreshSoon();
@@ -131,7 +133,8 @@ export class Mirror {
 
     position.token = changes.token;
     this.saver.cache("position", () => ({ ...this.#position }));
-    for (const replica of this.replicas.all()) if (replica.log.cursor === undefined) replica.refreshSoon();
+    for (const replica of this.replicas.all())
+      if (replica.log.cursor === undefined && replica.log.head) replica.refreshSoon();
     this.#markSynced();
   }
 

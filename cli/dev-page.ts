@@ -1,0 +1,54 @@
+import { fileURLToPath } from "node:url";
+import files from "@fastify/static";
+import type { FastifyInstance } from "fastify";
+import { Refusal } from "../common/errors.js";
+import { isId } from "../common/ids.js";
+import { isObject } from "../common/json.js";
+import { isSameSecret } from "../common/secrets.js";
+
+export interface DevPage {
+  /** Whoever has it can sign in as any user. */
+  key: string;
+  wsUrl: string;
+  /** Where the page may send and fetch files. */
+  fileOrigins: string[];
+  sign(userId: string): string;
+  onSignIn(userId: string): void;
+}
+
+/** Serves the chat page, and stands in for the backend that would give it tokens. */
+export function addDevPage(port: FastifyInstance, page: DevPage): void {
+  const origins = ["'self'", ...page.fileOrigins].join(" ");
+  const policy = [
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    `img-src ${origins}`,
+    `connect-src ${origins} ${new URL(page.wsUrl).origin}`,
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+  ].join("; ");
+
+  port.register(async (scope) => {
+    scope.addHook("onRequest", (_request, reply, done) => {
+      reply.headers({
+        "content-security-policy": policy,
+        "x-content-type-options": "nosniff",
+        "referrer-policy": "no-referrer",
+      });
+      done();
+    });
+    await scope.register(files, { root: fileURLToPath(new URL("../web/page", import.meta.url)), wildcard: false });
+
+    scope.post("/dev/token", ({ body }, reply) => {
+      const { key, userId } = isObject(body) ? body : {};
+      if (typeof key !== "string" || !isSameSecret(key, page.key))
+        throw new Refusal("TOKEN_INVALID", "Open the link that “tidings dev” printed: it holds the key to this page.");
+      if (typeof userId !== "string" || !isId(userId) || !userId.isWellFormed())
+        throw new Refusal("INVALID_FIELD", "A name is 1 to 128 bytes, without control characters.");
+      page.onSignIn(userId);
+      return reply.header("cache-control", "no-store").send({ token: page.sign(userId), url: page.wsUrl });
+    });
+  });
+}

@@ -1,0 +1,58 @@
+import type { Conversation, Message } from "@tidings/client";
+import { useEffect, useState } from "preact/hooks";
+import { Icon, IconButton } from "../icons.js";
+import { useShell } from "../shell.js";
+import { sizeOf } from "../wording.js";
+
+export function AttachmentView({ conversation, message }: { conversation: Conversation; message: Message }) {
+  const { chat, attempt } = useShell();
+  const [imageUrl, setImageUrl] = useState("");
+  const [isBroken, setBroken] = useState(false);
+  const { seq, type, status, progress } = message;
+  const { name, size } = message.attachment!;
+  const needsImage = type === "image" && seq > 0 && !imageUrl && chat.state === "online";
+
+  useEffect(() => {
+    // Without a link it is shown as a file.
+    if (needsImage)
+      conversation.getDownloadUrl(seq).then(
+        ({ url }) => setImageUrl(url),
+        () => undefined,
+      );
+  }, [needsImage]);
+
+  // Links are short-lived, so each click asks for a new one.
+  async function download(): Promise<void> {
+    const { url } = await conversation.getDownloadUrl(seq);
+    Object.assign(document.createElement("a"), {
+      href: url,
+      download: name,
+      target: "_blank",
+      rel: "noreferrer",
+    }).click();
+  }
+
+  return (
+    <div class="attachment">
+      <button disabled={!seq} title={`Download ${name}`} onClick={() => attempt(download())}>
+        {imageUrl && !isBroken ? (
+          <img src={imageUrl} alt={name} onError={() => setBroken(true)} />
+        ) : (
+          <>
+            <Icon name="file" />
+            <span class="two-lines">
+              <bdi class="title">{name}</bdi>
+              <small>{sizeOf(size)}</small>
+            </span>
+          </>
+        )}
+      </button>
+      {status === "sending" && (
+        <div class="upload">
+          <progress value={progress ?? 0} aria-label="Upload progress" />
+          <IconButton name="close" label="Cancel upload" onClick={() => conversation.discard(message)} />
+        </div>
+      )}
+    </div>
+  );
+}

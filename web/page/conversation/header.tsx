@@ -1,0 +1,58 @@
+import type { Conversation, LobbyStatus } from "@tidings/client";
+import { useEffect, useState } from "preact/hooks";
+import { LOBBY_ID } from "../../places.js";
+import { ConversationAvatar } from "../avatar.js";
+import { MembersDialog } from "../dialogs/members.js";
+import { IconButton } from "../icons.js";
+import { useShell } from "../shell.js";
+import { presenceOf, titleOf, typingOf } from "../wording.js";
+
+const STATUS_EVERY_MS = 1000;
+
+/** The SDK delivers the same messages in both gears. The page asks which one it is only to show it. */
+function LobbyGear({ conversation }: { conversation: Conversation }) {
+  const [status, setStatus] = useState<LobbyStatus>();
+  useEffect(() => {
+    const ask = () =>
+      void conversation.getLobbyStatus({ timeoutMs: 5 * STATUS_EVERY_MS }).then(setStatus, () => setStatus(undefined));
+    const timer = setInterval(ask, STATUS_EVERY_MS);
+    ask();
+    return () => clearInterval(timer);
+  }, []);
+  if (!status) return null;
+  return (
+    <>
+      {status.online} here · {status.rate}/s
+      <span class={`gear ${status.gear}`}>{status.gear === "pull" ? "Signal and pull" : "Direct push"}</span>
+    </>
+  );
+}
+
+export function Header({ conversation }: { conversation: Conversation }) {
+  const { chat, open } = useShell();
+  const [showsMembers, setShowsMembers] = useState(false);
+  const { id, info, typists } = conversation;
+  const title = titleOf(conversation, chat.userId);
+  const hasMembers = info?.state === "member" && (info.kind === "group" || info.kind === "room");
+  const members = hasMembers && `${info.memberCount} member${info.memberCount === 1 ? "" : "s"}`;
+  const about = id.startsWith("private:") ? presenceOf(chat.people.presenceOf(title)) : members;
+
+  return (
+    <header>
+      <IconButton name="back" label="Back to conversations" onClick={() => open("")} />
+      <ConversationAvatar conversation={conversation} />
+      <div class="two-lines">
+        <h2 class="title" dir="auto">
+          {title}
+        </h2>
+        <span class={`preview ${typists.length ? "typing" : ""}`}>
+          {id === LOBBY_ID ? <LobbyGear conversation={conversation} /> : typingOf(typists) || about}
+        </span>
+      </div>
+      {hasMembers && <IconButton name="friends" label="Members" onClick={() => setShowsMembers(true)} />}
+      {hasMembers && showsMembers && (
+        <MembersDialog conversation={conversation} onClose={() => setShowsMembers(false)} />
+      )}
+    </header>
+  );
+}
