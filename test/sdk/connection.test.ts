@@ -1,0 +1,134 @@
+import { inspect } from "node:util";
+import { createSigner } from "fast-jwt";
+import { memoryStore, Tidings } from "../../client/src/index.js";
+import { describeStandalone, eventually, range, until } from "../support/index.js";
+import { rejection, useClients } from "./clients.js";
+
+describeStandalone("the SDK's connection", {}, (server) => {
+  const sdk = useClients(server);
+  const shortToken = (userId: string) => server.token(userId, { exp: Date.now() / 1000 + 1.5 });
+  const reasons = ({ errors }: { errors: { reason: string }[] }) => errors.splice(0).map(({ reason }) => reason);
+
+  test("a token is renewed in place, even when the token function fails once", async () => {
+    const [aliceId] = server.users("alice");
+    let fetched = 0;
+    const token = () => {
+      if (++fetched === 2) throw new Error("the backend is away");
+      return server.token(aliceId, { exp: Math.ceil(Date.now() / 1000) + (fetched === 1 ? 3 : 600) });
+    };
+    const alice = await sdk.ready(aliceId, { token });
+    const firstExpiresAt = Date.now() + 4000;
+    const states: string[] = [];
+    alice.on("state", ({ state }) => states.push(state));
+    await until("the first token to expire", () => Date.now() > firstExpiresAt);
+    await alice.with(aliceId).send("still here");
+    expect([fetched, states]).toEqual([3, []]);
+  });
+
+  test("a token that is a plain string ends the client when it expires", async () => {
+    const [aliceId] = server.users("alice");
+    const alice = await sdk.ready(aliceId, { token: shortToken(aliceId) });
+    await alice.waitForState("closed");
+    expect(reasons(alice)).toEqual(["TOKEN_EXPIRED"]);
+    expect((await rejection(alice.with("bob").send("hi"))).reason).toBe("TOKEN_EXPIRED");
+  });
+
+  test("a wrongly signed token stops the client, and no error quotes it", async () => {
+    const token = createSigner({ key: "wrong".repeat(8), expiresIn: 60_000 })({ sub: "alice" });
+    const alice = sdk.make("alice", { token: () => token });
+    const sending = rejection(alice.with("bob").send("hi"));
+    expect((await rejection(alice.ready)).reason).toBe("TOKEN_INVALID");
+    expect((await sending).reason).toBe("TOKEN_INVALID");
+    expect(inspect([alice.errors.splice(0), alice], { depth: null })).not.toContain(token.split(".")[2]);
+  });
+
+  test("a token function that returns something else is told what to return", async () => {
+    const alice = sdk.make("alice", { token: () => ({ token: "x" }) as any });
+    expect((await rejection(alice.ready)).message).toContain("JWT string");
+    expect(new Set(reasons(alice))).toEqual(new Set(["TOKEN_INVALID"]));
+  });
+
+  test("another user's token ends the client, so that nothing is sent in their name", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const userIds = [aliceId];
+    const alice = await sdk.ready(aliceId, { token: () => shortToken(userIds.pop() ?? bobId) });
+    await alice.waitForState("closed");
+    expect(reasons(alice)).toEqual(["USER_CHANGED"]);
+  });
+
+  test("a wrong address is reported once, and bad options are refused at once", async () => {
+    const network = await sdk.proxy();
+    network.cut();
+    const alice = sdk.make("alice", { url: network.url });
+    let attempts = 0;
+    alice.on("state", () => attempts++);
+    await until("three attempts", () => attempts >= 3);
+    expect(reasons(alice)).toEqual(["DISCONNECTED"]);
+    expect(() => new Tidings({ url: "http://localhost:7700", token: "" })).toThrow("ws://");
+    expect(() => new Tidings({ url: network.url } as any)).toThrow("token");
+    expect(() => alice.conversation("bob")).toThrow("with()");
+  });
+
+  test("a call that times out exposes a dead connection, which is replaced", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const alice = await sdk.fragile(aliceId, { timeoutMs: 1000 });
+    alice.network.blackHole();
+    await server.http(bobId).send(aliceId, "meanwhile");
+    expect((await rejection(alice.people.getProfiles([bobId], { timeoutMs: 50 }))).reason).toBe("TIMEOUT");
+    await alice.waitForState("connecting");
+    alice.network.heal();
+    await alice.waitForText("meanwhile");
+  });
+
+  test("a call waits for the connection, unless it is aborted", async () => {
+    const [aliceId] = server.users("alice");
+    const alice = await sdk.fragile(aliceId);
+    await alice.cut();
+    const waiting = alice.account.updateProfile({ name: "Alice" });
+    const aborted = alice.createGroup({}, { signal: AbortSignal.timeout(20) });
+    expect((await rejection(aborted)).reason).toBe("ABORTED");
+    alice.network.heal();
+    expect(await waiting).toMatchObject({ name: "Alice" });
+    expect((await alice.call("listConversations", {})).items).toEqual([]);
+  });
+
+  test("clients that are dropped together come back spread out, with the tokens that they have", async () => {
+    const network = await sdk.proxy();
+    let fetched = 0;
+    const clients = await Promise.all(
+      range(1, 100).map((n) => {
+        const token = () => (fetched++, server.token(`crowd-${n}`));
+        return sdk.ready("", { url: network.url, token, reconnect: {} });
+      }),
+    );
+    const returns: number[] = [];
+    for (const client of clients) client.on("state", ({ state }) => state === "online" && returns.push(Date.now()));
+    network.cut();
+    network.heal();
+    await eventually(() => expect(returns).toHaveLength(100));
+    expect(returns[90]! - returns[10]!).toBeGreaterThan(700);
+    expect(fetched).toBe(100);
+  });
+
+  test("a restart of the server loses nothing, and a new database starts the client afresh", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const [alice, bob] = await Promise.all([sdk.ready(aliceId), sdk.ready(bobId, { store: memoryStore() })]);
+    const [node] = server.nodes;
+    let resets = 0;
+    bob.on("reset", () => resets++);
+    await alice.with(bobId).send("before");
+    await node!.kill();
+    await Promise.all([alice.with(bobId).send("during"), node!.start()]);
+    await bob.waitForText("during");
+    expect([bob.texts, resets]).toEqual([["before", "during"], 0]);
+
+    await node!.stop();
+    node!.env.TIDINGS_DATA_DIR = server.scratch.file("other-data");
+    await node!.start();
+    await eventually(() => expect([resets, bob.conversations]).toEqual([1, []]));
+    await bob.with(aliceId).loadOlder();
+    expect(await alice.with(bobId).send("afresh")).toMatchObject({ seq: 1 });
+    await bob.waitForText("afresh");
+    expect(bob.with(aliceId).messages.map(({ text }) => text)).toEqual(["afresh"]);
+  });
+});
