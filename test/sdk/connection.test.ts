@@ -6,7 +6,7 @@ import { rejection, useClients } from "./clients.js";
 
 describeStandalone("the SDK's connection", {}, (server) => {
   const sdk = useClients(server);
-  const shortToken = (userId: string) => server.token(userId, { exp: Date.now() / 1000 + 1.5 });
+  const shortToken = (userId: string) => server.token(userId, { exp: Math.ceil(Date.now() / 1000) + 2 });
   const reasons = ({ errors }: { errors: { reason: string }[] }) => errors.splice(0).map(({ reason }) => reason);
 
   test("a token is renewed in place, even when the token function fails once", async () => {

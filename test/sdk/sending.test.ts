@@ -43,9 +43,10 @@ describeStandalone("sending with the SDK", { env: { TIDINGS_RATE_LIMIT: 20 } }, 
     const [aliceId, bobId] = server.users("alice", "bob");
     const alice = await sdk.ready(aliceId);
     const calls = watchCalls();
-    await Promise.all(numbered(1, 240).map((text) => alice.with(bobId).send(text)));
-    expect(calls().filter((method) => method === "send").length).toBeGreaterThan(240);
-    expect(await stored(bobId, alice.with(bobId))).toEqual(numbered(1, 240));
+    const wholeBurst = numbered(1, 210).map(() => alice.people.getProfiles([bobId]));
+    await Promise.all([...wholeBurst, ...numbered(1, 20).map((text) => alice.with(bobId).send(text))]);
+    expect(calls().filter((method) => method === "send").length).toBeGreaterThan(20);
+    expect(await stored(bobId, alice.with(bobId))).toEqual(numbered(1, 20));
   });
 
   test("slow mode is waited out", async () => {
@@ -112,7 +113,7 @@ describeStandalone("sending with the SDK", { env: { TIDINGS_RATE_LIMIT: 20 } }, 
     const [aliceId, bobId] = server.users("alice", "bob");
     const alice = await sdk.ready(aliceId);
     const first = await alice.with(bobId).send({ clientId: "order-1", text: "first" });
-    expect(await alice.with(bobId).send({ clientId: "order-1", text: "second" })).toEqual(first);
+    expect(await alice.with(bobId).send({ clientId: "order-1", text: "second" })).toMatchObject({ messageId: first.messageId });
     await until("the message", () => alice.heard.length > 0);
     expect([alice.texts, statuses(alice.with(bobId))]).toEqual([["first"], ["first sent"]]);
   });

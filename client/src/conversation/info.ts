@@ -36,7 +36,10 @@ function changesOf(info: ConversationInfo, event: Event, userId: string): Partia
   const { updated, pinned, recalled, membersAdded, membersRemoved, memberChanged } = event;
   const otherPins = (seq: number) => info.pinnedSeqs.filter((each) => each !== seq);
   if (updated) return { settings: detach(updated.settings) };
-  if (pinned) return { pinnedSeqs: [...otherPins(pinned.seq), ...(pinned.removed ? [] : [pinned.seq])] };
+  if (pinned) {
+    const isShown = !pinned.removed && pinned.seq >= info.minSeq;
+    return { pinnedSeqs: [...otherPins(pinned.seq), ...(isShown ? [pinned.seq] : [])] };
+  }
   if (recalled) return { pinnedSeqs: otherPins(recalled.seq) };
   if (memberChanged) return changeMember(info, memberChanged, userId);
   if (endsMembership(event, userId)) return { state: "none" };
@@ -79,6 +82,7 @@ export function prefer(info: ConversationInfo, preferences: Preferences): Conver
     hidden: lastSeq ? lastSeq < hiddenBelowSeq : info.hidden && hiddenBelowSeq > 0,
     readAt: Math.max(info.readAt, preferences.readAt),
     minSeq: clearedSeq ? Math.max(info.minSeq, clearedSeq + 1) : info.minSeq,
+    pinnedSeqs: info.pinnedSeqs.filter((seq) => seq > clearedSeq),
     lastMessage: lastSeq > clearedSeq ? info.lastMessage : undefined,
   };
 }
