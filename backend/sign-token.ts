@@ -11,6 +11,8 @@ export interface TokenOptions {
   userId: string;
   /** Leave it out for the `default` app. */
   app?: string;
+  /** Ties the token to one device, so that signing out another leaves it valid. */
+  deviceId?: string;
   /** An hour by default. */
   expiresInMs?: number;
 }
@@ -21,8 +23,8 @@ export function checkUserId(userId: unknown): void {
 }
 
 /** Signs the token with which a user connects. Give it only to someone whom your own login knows as `userId`. */
-export function signToken({ secret, userId, app, expiresInMs = DEFAULT_LIFE_MS }: TokenOptions): string {
+export function signToken({ secret, userId, app, deviceId, expiresInMs = DEFAULT_LIFE_MS }: TokenOptions): string {
   if (!secret) throw new Refusal("INVALID_FIELD", "secret is missing. It is the server's TIDINGS_JWT_SECRET.");
   checkUserId(userId);
-  return createSigner({ key: secret, expiresIn: expiresInMs })({ sub: userId, app });
+  return createSigner({ key: secret, expiresIn: expiresInMs })({ sub: userId, app, deviceId });
 }

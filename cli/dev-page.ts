@@ -1,10 +1,17 @@
-import { fileURLToPath } from "node:url";
-import files from "@fastify/static";
+import { readFile } from "node:fs/promises";
 import type { FastifyInstance } from "fastify";
 import { Refusal } from "../common/errors.js";
 import { isId } from "../common/ids.js";
 import { isObject } from "../common/json.js";
 import { isSameSecret } from "../common/secrets.js";
+
+/** Each path, and the file and type that it serves. web/build.js writes them. */
+const FILES = {
+  "/": ["index.html", "text/html; charset=utf-8"],
+  "/main.js": ["main.js", "text/javascript"],
+  "/main.css": ["main.css", "text/css"],
+  "/icon.svg": ["icon.svg", "image/svg+xml"],
+} as const;
 
 export interface DevPage {
   /** Whoever has it can sign in as any user. */
@@ -30,18 +37,19 @@ export function addDevPage(port: FastifyInstance, page: DevPage): void {
     "frame-ancestors 'none'",
   ].join("; ");
 
-  port.register(async (scope) => {
-    scope.addHook("onRequest", (_request, reply, done) => {
-      reply.headers({
-        "content-security-policy": policy,
-        "x-content-type-options": "nosniff",
-        "referrer-policy": "no-referrer",
-      });
-      done();
-    });
-    await scope.register(files, { root: fileURLToPath(new URL("../web/page", import.meta.url)), wildcard: false });
+  const headers = {
+    "content-security-policy": policy,
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-cache",
+  };
 
-    scope.post("/dev/token", ({ body }, reply) => {
+  for (const [path, [name, type]] of Object.entries(FILES)) {
+    const file = new URL(`../web/page/${name}`, import.meta.url);
+    port.get(path, async (_request, reply) => reply.headers(headers).type(type).send(await readFile(file)));
+  }
+
+    port.post("/dev/token", ({ body }, reply) => {
       const { key, userId } = isObject(body) ? body : {};
       if (typeof key !== "string" || !isSameSecret(key, page.key))
         throw new Refusal("TOKEN_INVALID", "Open the link that “tidings dev” printed: it holds the key to this page.");
@@ -50,5 +58,4 @@ export function addDevPage(port: FastifyInstance, page: DevPage): void {
       page.onSignIn(userId);
       return reply.header("cache-control", "no-store").send({ token: page.sign(userId), url: page.wsUrl });
     });
-  });
 }

@@ -134,7 +134,8 @@ export class Connection {
 
   async #open(signal: AbortSignal): Promise<Socket> {
     const token = await this.settings.credentials.token();
-    const device = await this.settings.introduce();
+    const { platform, deviceId } = await this.settings.introduce();
+    const device = { platform, deviceId: this.settings.credentials.deviceId ?? deviceId };
     signal.throwIfAborted();
     const socket = (this.#socket = new Socket(this.settings.url, (packet) => this.settings.onPacket(packet)));
     const hello = await socket.call("hello", { token, ...device, acks: true }, signal);

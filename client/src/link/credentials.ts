@@ -6,6 +6,7 @@ export type TokenSource = string | (() => string | Promise<string>);
 interface Claims {
   sub: string;
   app?: string;
+  deviceId?: string;
   iat: number;
   exp: number;
 }
@@ -29,6 +30,8 @@ function readClaims(token: string): Claims {
 export class Credentials {
   /** Whose tokens these are. It never changes once it is known. */
   user: { userId: string; app: string } | undefined;
+  /** The device that the token is for, if it names one. */
+  deviceId: string | undefined;
   /** When to get the next token, by this machine's clock. */
   renewAt = 0;
   #token = "";
@@ -45,10 +48,11 @@ export class Credentials {
   async token(): Promise<string> {
     if (Date.now() < this.renewAt) return this.#token;
     const token = await this.#fetch();
-    const { sub: userId, app = "default", iat, exp } = readClaims(token);
+    const { sub: userId, app = "default", deviceId, iat, exp } = readClaims(token);
     this.user ??= { userId, app };
     if (this.user.userId !== userId || this.user.app !== app)
       throw failure("USER_CHANGED", "The new token is another user's. Make a new client for them.");
+    this.deviceId = deviceId;
     // This machine's clock may be wrong either way. The token's own span is right whatever it says.
     const [spanMs, leftMs] = [(exp - iat) * 1000 || Infinity, exp * 1000 - Date.now()];
     this.renewAt = Date.now() + RENEW_AT_SHARE * (leftMs > 0 ? Math.min(leftMs, spanMs) : spanMs);

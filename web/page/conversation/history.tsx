@@ -1,6 +1,6 @@
 import type { Conversation, Message } from "@tidings/client";
 import { Fragment } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { useShell } from "../shell.js";
 import { dayOf, isSameDay } from "../wording.js";
 import { MessageItem } from "./message-item.js";
@@ -13,21 +13,20 @@ const startsRun = (message: Message, before?: Message) =>
   before?.senderId !== message.senderId || message.sentAt - before.sentAt > RUN_GAP_MS;
 
 /** Loads older messages whenever it is scrolled into view. */
-function Older({ conversation }: { conversation: Conversation }) {
+function Older({ conversation, firstSeq }: { conversation: Conversation; firstSeq?: number }) {
   const { chat, attempt } = useShell();
   const marker = useRef<HTMLParagraphElement>(null);
-  const [pages, setPages] = useState(0);
   const canLoad = chat.state === "online" && conversation.info !== undefined;
   useEffect(() => {
     if (!canLoad) return;
     const observer = new IntersectionObserver((entries) => {
       if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
       observer.disconnect();
-      attempt(conversation.loadOlder().then(() => setPages(pages + 1)));
+      attempt(conversation.loadOlder());
     });
     observer.observe(marker.current!);
     return () => observer.disconnect();
-  }, [pages, canLoad]);
+  }, [firstSeq, canLoad]);
   return (
     <p ref={marker} class="divider older">
       Loading…
@@ -62,7 +61,7 @@ export function History({
   return (
     <div class="history" ref={scroller}>
       <div role="log" aria-label="Messages" onKeyDown={moveFocus}>
-        {hasOlder && <Older conversation={conversation} />}
+        {hasOlder && <Older conversation={conversation} firstSeq={messages[0]?.seq} />}
         {!hasOlder && !last && <p class="empty">No messages yet.</p>}
         {messages.map((message, index) => {
           const before = messages[index - 1];

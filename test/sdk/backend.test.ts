@@ -1,0 +1,59 @@
+import { runScript } from "../examples/scripts.js";
+import { describeStandalone } from "../support/index.js";
+
+// The package is ESM and reads its own files, so it is run as a user would run it: by Node, under its own name.
+describeStandalone("tidings/backend", { apps: { shop: { feed: true } } }, (server) => {
+  const run = async (body: string) => {
+    const source = `
+      import { Refusal, signToken, TidingsBackend } from "tidings/backend";
+      const options = { address: process.env.TIDINGS_GRPC_ADDRESS, apiKey: process.env.TIDINGS_API_KEY };
+      const tidings = new TidingsBackend(options);
+      const why = (call) => call.then(() => "no error", (error) => error instanceof Refusal ? error.reason + ": " + error.message : error.name);
+      console.log(JSON.stringify(await (async () => { ${body} })()));
+      tidings.close();`;
+    return JSON.parse(await runScript(server, ["--input-type=module", "--eval", source]));
+  };
+
+  test("it calls Admin, and Chat as a user with that user's rights, with bytes intact", async () => {
+    const result = await run(`
+      const { conversationId } = await tidings.admin.createGroup({ id: "team", memberIds: ["张三|1"] });
+      await tidings.as("张三|1").send({ conversationId, clientId: "c", type: "key", data: Buffer.from([0, 255]) });
+      const { senderId, message } = (await tidings.admin.pull({ conversationId })).items.at(-1);
+      return [senderId, [...message.data], await why(tidings.as("stranger").pull({ conversationId }))];`);
+    expect(result).toEqual(["张三|1", [0, 255], expect.stringMatching(/^NOT_FOUND: /)]);
+  });
+
+  test("a misspelt field, a wrong key, a server that is away and an abort each say what they are", async () => {
+    const result = await run(`
+      const wrongKey = new TidingsBackend({ ...options, apiKey: "k".repeat(40) });
+      const away = new TidingsBackend({ ...options, address: "unix:${server.scratch.file("nobody.sock")}", timeoutMs: 300 });
+      return Promise.all([
+        why(tidings.admin.createGroup({ members: ["bob"] })),
+        why(wrongKey.admin.listUsers()).finally(() => wrongKey.close()),
+        why(away.admin.listUsers()).finally(() => away.close()),
+        why(away.admin.listUsers({}, { signal: AbortSignal.timeout(20) })),
+      ]);`);
+    const patterns = [/^INVALID_FIELD: members is not a field/, /^TOKEN_INVALID/, /^UNAVAILABLE/, /^TimeoutError$/];
+    expect(result).toEqual(patterns.map((pattern) => expect.stringMatching(pattern)));
+  });
+
+  test("a signed token names its user and its app", async () => {
+    const secret = JSON.stringify(server.apps.shop!.jwtSecret);
+    const token = await run(`return signToken({ secret: ${secret}, userId: "a@b.cn", app: "shop", expiresInMs: 60_000 });`);
+    const { session } = await server.connect("", { token });
+    expect(session).toMatchObject({ userId: "a@b.cn", app: "shop" });
+    expect(session.expiresAt).toBeLessThanOrEqual(Date.now() + 60_000);
+    await expect(run(`return signToken({ secret: ${secret}, userId: 42 });`)).rejects.toThrow("userId must be a string");
+  });
+
+  test("it follows the feed, and an entry whose handler failed comes again", async () => {
+    const result = await run(`
+      const shop = new TidingsBackend({ ...options, apiKey: ${JSON.stringify(server.apps.shop!.apiKey)} });
+      await shop.as("alice").send({ to: "bob", clientId: "c", text: "followed" });
+      const failed = await why(shop.follow(({ event }) => event && JSON.parse("{")));
+      let text;
+      await shop.follow(({ event }) => { if (event) { text = event.message.text; shop.close(); } });
+      return [failed, text];`);
+    expect(result).toEqual(["SyntaxError", "followed"]);
+  });
+});
