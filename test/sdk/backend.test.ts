@@ -2,7 +2,7 @@ import { runScript } from "../examples/scripts.js";
 import { describeStandalone } from "../support/index.js";
 
 // The package is ESM and reads its own files, so it is run as a user would run it: by Node, under its own name.
-describeStandalone("tidings/backend", { apps: { shop: { feed: true } } }, (server) => {
+describeStandalone("tidings/backend", { apps: { shop: { feedStream: true } } }, (server) => {
   const run = async (body: string) => {
     const source = `
       import { Refusal, signToken, TidingsBackend } from "tidings/backend";
