@@ -46,16 +46,21 @@ export function addDevPage(port: FastifyInstance, page: DevPage): void {
 
   for (const [path, [name, type]] of Object.entries(FILES)) {
     const file = new URL(`../web/page/${name}`, import.meta.url);
-    port.get(path, async (_request, reply) => reply.headers(headers).type(type).send(await readFile(file)));
+    port.get(path, async (_request, reply) =>
+      reply
+        .headers(headers)
+        .type(type)
+        .send(await readFile(file)),
+    );
   }
 
-    port.post("/dev/token", ({ body }, reply) => {
-      const { key, userId } = isObject(body) ? body : {};
-      if (typeof key !== "string" || !isSameSecret(key, page.key))
-        throw new Refusal("TOKEN_INVALID", "Open the link that “tidings dev” printed: it holds the key to this page.");
-      if (typeof userId !== "string" || !isId(userId) || !userId.isWellFormed())
-        throw new Refusal("INVALID_FIELD", "A name is 1 to 128 bytes, without control characters.");
-      page.onSignIn(userId);
-      return reply.header("cache-control", "no-store").send({ token: page.sign(userId), url: page.wsUrl });
-    });
+  port.post("/dev/token", ({ body }, reply) => {
+    const { key, userId } = isObject(body) ? body : {};
+    if (typeof key !== "string" || !isSameSecret(key, page.key))
+      throw new Refusal("TOKEN_INVALID", "Open the link that “tidings dev” printed: it holds the key to this page.");
+    if (typeof userId !== "string" || !isId(userId) || !userId.isWellFormed())
+      throw new Refusal("INVALID_FIELD", "A name is 1 to 128 bytes, without control characters.");
+    page.onSignIn(userId);
+    return reply.header("cache-control", "no-store").send({ token: page.sign(userId), url: page.wsUrl });
+  });
 }

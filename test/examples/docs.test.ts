@@ -37,9 +37,17 @@ describeStandalone("the code in the docs", { env: { TIDINGS_FEED_STREAM: "true" 
     // Inside the checkout, where the two packages resolve by name.
     const folder = mkdtempSync(`${ROOT}dist/getting-started-`);
     mkdirSync(`${folder}/public`);
-    writeFileSync(`${folder}/server.mjs`, `process.chdir(import.meta.dirname);${backend!.replaceAll("3000", `${port}`)}`);
+    writeFileSync(
+      `${folder}/server.mjs`,
+      `process.chdir(import.meta.dirname);${backend!.replaceAll("3000", `${port}`)}`,
+    );
     writeFileSync(`${folder}/public/index.html`, blocks("docs/getting-started.md", "html")[0]!);
-    buildSync({ stdin: { contents: main!, resolveDir: folder }, bundle: true, format: "esm", outfile: `${folder}/public/main.js` });
+    buildSync({
+      stdin: { contents: main!, resolveDir: folder },
+      bundle: true,
+      format: "esm",
+      outfile: `${folder}/public/main.js`,
+    });
 
     await whileRunning(server, [`${folder}/server.mjs`], {}, async () => {
       const open = (query: string) => tabs.open({ url: `http://127.0.0.1:${port}/?${query}` });

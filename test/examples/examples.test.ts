@@ -8,7 +8,8 @@ describeStandalone("the examples", {}, (server) => {
 
   test("the Express backend gives a signed-in user a token that connects, and a stranger none", async () => {
     const port = await claimPort();
-    const ask = (session: string) => fetch(`http://127.0.0.1:${port}/chat-token`, { method: "POST", headers: { "x-session": session } });
+    const ask = (session: string) =>
+      fetch(`http://127.0.0.1:${port}/chat-token`, { method: "POST", headers: { "x-session": session } });
     await whileRunning(server, ["examples/express-tokens/server.js"], { PORT: port }, async () => {
       expect((await ask("made-up")).status).toBe(401);
       const chat = await sdk.ready("", { token: async () => (await ask("bob-demo-session")).text() });
@@ -29,6 +30,9 @@ describeStandalone("the examples", {}, (server) => {
   test("the service sends by gRPC, once however often it runs", async () => {
     const run = () => runScript(server, ["examples/grpc-service/order-shipped.js", "77", "dave"]);
     expect(await Promise.all([run(), run()])).toEqual(Array(2).fill("Stored as 3 in group:order-77.\n"));
-    expect(texts(await server.http("dave").history("group:order-77"))).toEqual(["Your order has shipped.", "I am on my way."]);
+    expect(texts(await server.http("dave").history("group:order-77"))).toEqual([
+      "Your order has shipped.",
+      "I am on my way.",
+    ]);
   });
 });

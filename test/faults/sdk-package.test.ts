@@ -69,7 +69,15 @@ describeStandalone("the packed SDK in a fresh project", {}, (server) => {
     expect([others, bytes < MAX_GZIPPED_BYTES]).toEqual([[], true]);
 
     const port = await claimPort();
-    const vite = [join(folder, "node_modules/vite/bin/vite.js"), command, folder, "--host", "127.0.0.1", "--port", `${port}`];
+    const vite = [
+      join(folder, "node_modules/vite/bin/vite.js"),
+      command,
+      folder,
+      "--host",
+      "127.0.0.1",
+      "--port",
+      `${port}`,
+    ];
     await whileRunning(server, vite, {}, async () => {
       await eventually(() => fetch(`http://127.0.0.1:${port}`));
       const { page } = await tabs.open({ url: `http://127.0.0.1:${port}` });

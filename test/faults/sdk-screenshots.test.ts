@@ -29,7 +29,10 @@ describeStandalone("pictures of the chat page", { dev: true }, (server) => {
     const conversationId = await carol.createGroup(["alice", "bob"], { name: "Weekend hike" });
     await carol.send(conversationId, "The forecast for Saturday is clear. Ridge trail?");
     for (const tab of [alice, bob]) await tab.row("Weekend hike").click();
-    const painter = await tabs.open({ url: `data:text/html,${encodeURIComponent(SKY)}`, viewport: { width: 360, height: 150 } });
+    const painter = await tabs.open({
+      url: `data:text/html,${encodeURIComponent(SKY)}`,
+      viewport: { width: 360, height: 150 },
+    });
     await bob.attach("ridge.png", "image/png", await painter.page.screenshot());
     await bob.say("The view from the top, if we leave by six");
     await alice.act("The view from the top", "Reply");

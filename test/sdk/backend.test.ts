@@ -39,11 +39,15 @@ describeStandalone("tidings/backend", { apps: { shop: { feedStream: true } } }, 
 
   test("a signed token names its user and its app", async () => {
     const secret = JSON.stringify(server.apps.shop!.jwtSecret);
-    const token = await run(`return signToken({ secret: ${secret}, userId: "a@b.cn", app: "shop", expiresInMs: 60_000 });`);
+    const token = await run(
+      `return signToken({ secret: ${secret}, userId: "a@b.cn", app: "shop", expiresInMs: 60_000 });`,
+    );
     const { session } = await server.connect("", { token });
     expect(session).toMatchObject({ userId: "a@b.cn", app: "shop" });
     expect(session.expiresAt).toBeLessThanOrEqual(Date.now() + 60_000);
-    await expect(run(`return signToken({ secret: ${secret}, userId: 42 });`)).rejects.toThrow("userId must be a string");
+    await expect(run(`return signToken({ secret: ${secret}, userId: 42 });`)).rejects.toThrow(
+      "userId must be a string",
+    );
   });
 
   test("it follows the feed, and an entry whose handler failed comes again", async () => {

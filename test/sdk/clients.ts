@@ -23,7 +23,11 @@ export class Client extends Tidings {
   }
 
   async waitForState(state: Tidings["state"]): Promise<void> {
-    await until(`the state ${state}`, () => this.state === state, () => [this.state, this.error]);
+    await until(
+      `the state ${state}`,
+      () => this.state === state,
+      () => [this.state, this.error],
+    );
   }
 }
 

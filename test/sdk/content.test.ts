@@ -20,7 +20,11 @@ describeStandalone("files, streams and signals with the SDK", {}, (server) => {
     await Promise.all([toBob.send({ file, text: "my cat" }), toBob.send("after")]);
 
     await Promise.all([alice.waitForText("after"), bob.waitForText("after")]);
-    expect(bob.heard[0]).toMatchObject({ type: "image", text: "my cat", attachment: { name: "猫.png", size: 200_000 } });
+    expect(bob.heard[0]).toMatchObject({
+      type: "image",
+      text: "my cat",
+      attachment: { name: "猫.png", size: 200_000 },
+    });
     expect(alice.heard[0]).toEqual({ ...bob.heard[0], mine: true });
     expect([...progress]).toEqual(expect.arrayContaining([0.5, 1]));
     const response = await fetch((await toAlice.getDownloadUrl(1)).url);
@@ -29,7 +33,12 @@ describeStandalone("files, streams and signals with the SDK", {}, (server) => {
 
   test("a stream is one message that grows, even when its source cuts an emoji in two", async () => {
     const { bob, toBob, toAlice } = await pair();
-    const shows = (text: string) => until(text, () => toAlice.messages[0]?.text === text, () => toAlice.messages);
+    const shows = (text: string) =>
+      until(
+        text,
+        () => toAlice.messages[0]?.text === text,
+        () => toAlice.messages,
+      );
     async function* pieces() {
       yield "Hé \uD83D";
       await shows("Hé ");
@@ -40,7 +49,9 @@ describeStandalone("files, streams and signals with the SDK", {}, (server) => {
     const updates: string[] = [];
     bob.on("update", ({ text }) => updates.push(text));
     await toBob.stream(pieces());
-    await eventually(() => expect(toAlice.messages).toMatchObject([{ text: "Hé 😀 end", streaming: false, editedAt: 0 }]));
+    await eventually(() =>
+      expect(toAlice.messages).toMatchObject([{ text: "Hé 😀 end", streaming: false, editedAt: 0 }]),
+    );
     expect([...new Set(updates)]).toEqual(["Hé ", "Hé 😀", "Hé 😀 end"]);
     expect(bob.heard).toHaveLength(1);
   });

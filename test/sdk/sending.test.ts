@@ -113,7 +113,9 @@ describeStandalone("sending with the SDK", { env: { TIDINGS_RATE_LIMIT: 20 } }, 
     const [aliceId, bobId] = server.users("alice", "bob");
     const alice = await sdk.ready(aliceId);
     const first = await alice.with(bobId).send({ clientId: "order-1", text: "first" });
-    expect(await alice.with(bobId).send({ clientId: "order-1", text: "second" })).toMatchObject({ messageId: first.messageId });
+    expect(await alice.with(bobId).send({ clientId: "order-1", text: "second" })).toMatchObject({
+      messageId: first.messageId,
+    });
     await until("the message", () => alice.heard.length > 0);
     expect([alice.texts, statuses(alice.with(bobId))]).toEqual([["first"], ["first sent"]]);
   });

@@ -10,7 +10,7 @@ function stateOf(client: Client) {
     const { peerReadSeq, peerReadAt, peerDeliveredSeq, ...rest } = info!;
     return rest;
   };
-  const sorted = <T>(items: T[]) => items.map((item) => JSON.stringify(item)).sort();
+  const sorted = (items: unknown[]) => items.map((item) => JSON.stringify(item)).sort();
   const { people, invitations, unread } = client;
   return {
     unread,
@@ -46,7 +46,7 @@ describeStandalone("the SDK's state", {}, (server) => {
       const place = pick(places);
       const seq = () => Math.max(1, (chat.info?.maxSeq ?? 0) - Math.floor(random() * 5));
       const send = () => chat.send({ text: `m${step}`, mentions: flip() ? [] : [other] });
-      const actions = [
+      const actions: (() => unknown)[] = [
         ...range(1, 8).map(() => send),
         () => chat.edit(seq(), `edited at ${step}`),
         () => chat.recall(seq()),
@@ -54,13 +54,21 @@ describeStandalone("the SDK's state", {}, (server) => {
         () => chat[flip() ? "pin" : "unpin"](seq()),
         () => chat.markRead(seq()),
         () => chat.setPreferences(pick([{ pinned: flip() }, { muted: flip() }, { hidden: flip() }, { clear: flip() }])),
-        () => place.members[pick(["add", "add", "remove", "invite", "ban", "unban"] as const)]([pick(userIds.slice(1))]),
+        () =>
+          place.members[pick(["add", "add", "remove", "invite", "ban", "unban"] as const)]([pick(userIds.slice(1))]),
         () => place.members.setRole(bobId, pick(["admin", "member"] as const)),
         () => place.update({ name: `name ${step}` }),
         () => actor.conversation(place.id)[flip() || actor === owner ? "join" : "leave"](),
-        () => actor.people[pick(["requestFriend", "acceptFriend", "removeFriend", "block", "unblock", "unblock"] as const)](other),
+        () =>
+          actor.people[pick(["requestFriend", "acceptFriend", "removeFriend", "block", "unblock", "unblock"] as const)](
+            other,
+          ),
         () => (flip() ? network.cut() : network.heal()),
-        () => void observer.with(aliceId).loadOlder(5).catch(() => undefined),
+        () =>
+          void observer
+            .with(aliceId)
+            .loadOlder(5)
+            .catch(() => undefined),
         async () => {
           await observer.close();
           network.heal();
@@ -84,7 +92,9 @@ describeStandalone("the SDK's state", {}, (server) => {
       for (const { id } of fresh.conversations) {
         const [kept, fetched] = [client.conversation(id), fresh.conversation(id)];
         await Promise.all([kept.loadOlder(STEPS), fetched.loadOlder(STEPS)]);
-        await eventually(() => expect(kept.messages.filter(({ status }) => status !== "failed")).toEqual(fetched.messages));
+        await eventually(() =>
+          expect(kept.messages.filter(({ status }) => status !== "failed")).toEqual(fetched.messages),
+        );
       }
     }
   });

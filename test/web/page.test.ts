@@ -56,7 +56,10 @@ describeStandalone("the chat page", { dev: true }, (server) => {
     const bytes = Buffer.alloc(300_000, "notes");
     await alice.attach("笔记.txt", "text/plain", bytes);
     const [download] = await Promise.all([bob.page.waitForEvent("download"), bob.page.getByTitle("笔记.txt").click()]);
-    expect([download.suggestedFilename(), readFileSync(await download.path()).equals(bytes)]).toEqual(["笔记.txt", true]);
+    expect([download.suggestedFilename(), readFileSync(await download.path()).equals(bytes)]).toEqual([
+      "笔记.txt",
+      true,
+    ]);
 
     await alice.act("hello", "Recall");
     await bob.message("Message recalled").waitFor();
