@@ -41,7 +41,7 @@ describeBothWays("two apps with the same ids", setup, (server) => {
     for (const attempt of [
       () => other.call("pull", { conversationId }),
       () => other.call("recall", { conversationId, seq }),
-      () => other.call("close", { conversationId }),
+      () => other.call("closeConversation", { conversationId }),
       () => other.call("findMessage", { messageId }),
       () => asAlice.call("pull", { conversationId }),
       () => asAlice.send(conversationId, "let me in"),
@@ -67,7 +67,7 @@ describeBothWays("two apps with the same ids", setup, (server) => {
     for (const app of APPS) {
       const { headers } = server.http(aliceId, { app });
       const response = await fetch(`${server.tier("logic")[0]!.httpUrl}/v1/lobby/lobby:main`, { headers });
-      expect(texts(((await response.json()) as any).items)).toEqual([app]);
+      expect(texts((await response.json()).items)).toEqual([app]);
     }
   });
 

@@ -31,7 +31,8 @@ class Backend {
 
   /** Waits until a batch has come with this text, confirmed or not. */
   offerOf(wanted: string): Promise<any> {
-    const find = () => this.offered.find(({ items }) => items.some(({ event }: any) => event?.message?.text === wanted));
+    const find = () =>
+      this.offered.find(({ items }) => items.some(({ event }: any) => event?.message?.text === wanted));
     return until(`an offer of ${wanted}`, find, () => this.offered);
   }
 }

@@ -16,7 +16,7 @@ const setup: Parameters<typeof describeBothWays>[1] = {
     hooked: { webhookSecret: otherHook.secret },
     streamed: { feedStream: true },
     hasty: { feedStream: true, feedTimeoutMs: 300 },
-    brief: { feedStream: true, feedKeepMs: 1500 },
+    brief: { feedStream: true, feedKeepMs: 60_000 },
     plain: {},
   },
   before({ env }) {
@@ -29,8 +29,22 @@ const setup: Parameters<typeof describeBothWays>[1] = {
 };
 
 describeBothWays("the event feed", setup, (server) => {
-  const rowsOf = (app: string) => server.sql("select size, payload from feed where app = ?", [app]);
+  const rowsOf = (app: string) => server.sql("select size, payload from feed where app = ? order by id", [app]);
   const emptied = (app: string) => eventually(async () => expect(await rowsOf(app)).toEqual([]));
+
+  // First, while no user's presence can join the batch between two attempts.
+  test("a batch comes again under its webhook-id after a time-out, and after Retry-After", async () => {
+    const [aliceId] = server.users("alice");
+    hook.answer = "silence";
+    const sent = await server.http(aliceId).send(aliceId, "again");
+    await hook.offerOf("again");
+    Object.assign(hook, { answer: 429, headers: { "retry-after": "1" } });
+    await until("a second offer", () => hook.offered.length === 2);
+    hook.answer = 204;
+    await hook.upTo(sent);
+    expect(hook.offered.map(({ webhookId }) => webhookId)).toEqual(Array(3).fill(hook.offered[0].ackId));
+    expect(hook.offered[2].at - hook.offered[1].at).toBeGreaterThanOrEqual(1000);
+  });
 
   test("a signed webhook gets every event once and in order, as history shows it", async () => {
     const [aliceId, bobId] = server.users("alice", "bob");
@@ -69,19 +83,6 @@ describeBothWays("the event feed", setup, (server) => {
     expect(seqs(await hook.upTo({ ...sent, seq: 3 }))).toEqual([1, 2, 3]);
     expect(hook.items.find(({ id }) => id === first.id).event.message.recalled).toBe(true);
     expect(JSON.stringify(hook.items)).not.toContain("regret");
-  });
-
-  test("a batch comes again under its webhook-id after a time-out, and after Retry-After", async () => {
-    const [aliceId] = server.users("alice");
-    hook.answer = "silence";
-    const sent = await server.http(aliceId).send(aliceId, "again");
-    await hook.offerOf("again");
-    Object.assign(hook, { answer: 429, headers: { "retry-after": "1" } });
-    await until("a second offer", () => hook.offered.length === 2);
-    hook.answer = 204;
-    await hook.upTo(sent);
-    expect(hook.offered.map(({ webhookId }) => webhookId)).toEqual(Array(3).fill(hook.offered[0].ackId));
-    expect(hook.offered[2].at - hook.offered[1].at).toBeGreaterThanOrEqual(1000);
   });
 
   test("apps with the same users and a stuck neighbour each get their own feed, or none", async () => {
@@ -144,19 +145,20 @@ describeBothWays("the event feed", setup, (server) => {
     const [aliceId] = server.users("alice");
     const alice = server.http(aliceId, { app: "brief" });
     for (const text of ["a", "b", "c"]) await alice.send(aliceId, text);
-    await eventually(async () => expect((await rowsOf("brief")).map(({ size }) => Number(size))).toEqual([0]));
+    await server.sql("update feed set made_at = made_at - 60000 where app = 'brief'");
+    const kept = await alice.send(aliceId, "d");
+    await eventually(async () => expect((await rowsOf("brief")).map(({ size }) => Number(size))).toEqual([0, 1]));
     const follower = new StreamBackend(server, { app: "brief" });
-    await until("the gap", () => follower.items.length > 0);
-    await follower.upTo(await alice.send(aliceId, "d"));
+    await follower.upTo(kept);
     expect(follower.items).toMatchObject([{ gap: {} }, { event: { seq: 4 } }]);
   });
 
   test("batches that were under way when logic was killed come again", async () => {
     const [aliceId] = server.users("alice");
     hook.answer = "silence";
-    const doomed = new StreamBackend(server, { app: "streamed", confirms: false });
     const send = (app: string) => server.http(aliceId, { app }).send(aliceId, "survivor");
     const [sent] = await Promise.all(["default", "streamed"].map(send));
+    const doomed = new StreamBackend(server, { app: "streamed", confirms: false });
     const [offer] = await Promise.all([doomed.offerOf("survivor"), hook.offerOf("survivor")]);
     await Promise.all(server.tier("logic").map((node) => node.kill()));
     hook.answer = 204;
