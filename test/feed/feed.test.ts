@@ -28,7 +28,7 @@ const setup: Parameters<typeof describeBothWays>[1] = {
   },
 };
 
-describeBothWays("the event feed", setup, (server) => {
+describeBothWays("the event feed", setup, (server, way) => {
   const rowsOf = (app: string) => server.sql("select size, payload from feed where app = ? order by id", [app]);
   const emptied = (app: string) => eventually(async () => expect(await rowsOf(app)).toEqual([]));
 
@@ -73,7 +73,9 @@ describeBothWays("the event feed", setup, (server) => {
     const sent = await alice.send(bobId, "regretted");
     await bob.waitForEvent(sent);
     const first = (await hook.offerOf("regretted")).items.find(({ event }: any) => event);
-    expect((await rowsOf("default")).map((row) => Buffer.from(row.payload).toString()).join()).not.toContain("regret");
+    expect(
+      (await rowsOf("default")).map((row) => Buffer.from(row.payload as Uint8Array).toString()).join(),
+    ).not.toContain("regret");
     await eventually(async () => expect(await server.sql("select id from outbox")).toEqual([]));
 
     await alice.call("edit", { conversationId: sent.conversationId, seq: 1, text: "regretted more" });
@@ -153,16 +155,18 @@ describeBothWays("the event feed", setup, (server) => {
     expect(follower.items).toMatchObject([{ gap: {} }, { event: { seq: 4 } }]);
   });
 
-  test("batches that were under way when logic was killed come again", async () => {
+  test("batches that were under way when their node was killed come again", async () => {
     const [aliceId] = server.users("alice");
     hook.answer = "silence";
     const send = (app: string) => server.http(aliceId, { app }).send(aliceId, "survivor");
     const [sent] = await Promise.all(["default", "streamed"].map(send));
-    const doomed = new StreamBackend(server, { app: "streamed", confirms: false });
+    const posted = server.tier("logic").map((each) => each.metric("tidings_logic_feed_items_total", 'app="default"'));
+    const node = (await Promise.all(posted)).findIndex((count) => count > 0);
+    const doomed = new StreamBackend(server, { app: "streamed", node, confirms: false });
     const [offer] = await Promise.all([doomed.offerOf("survivor"), hook.offerOf("survivor")]);
-    await Promise.all(server.tier("logic").map((node) => node.kill()));
+    await server.tier("logic")[node]!.kill();
     hook.answer = 204;
-    await server.tier("logic").at(-1)!.start();
+    if (way === "standalone") await server.nodes[0]!.start();
     const heir = new StreamBackend(server, { app: "streamed" });
     expect(texts(await hook.upTo(sent))).toEqual(["survivor"]);
     await heir.upTo(sent);
