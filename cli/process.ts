@@ -1,6 +1,6 @@
 import type { Server } from "@grpc/grpc-js";
 import type { FastifyInstance } from "fastify";
-import { collectDefaultMetrics, Registry } from "prom-client";
+import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import { createAdminPort, type Tier } from "../common/admin-port.js";
 import { createGrpcServer, hostAndPort, listenGrpc } from "../common/cluster/grpc-links.js";
 import { createLog, type Log } from "../common/log.js";
@@ -26,11 +26,17 @@ export class ServerProcess {
   readonly grpc: Server = createGrpcServer();
   private tiers: Tier[] = [];
   private ready = false;
+  private readonly readyGauge: Gauge;
 
   constructor(private readonly settings: ProcessSettings) {
     this.log = createLog(settings.logLevel);
     this.tls = readPrivateTls(settings);
     collectDefaultMetrics({ register: this.metrics });
+    this.readyGauge = new Gauge({
+      name: "tidings_ready",
+      help: "1 while the process is ready.",
+      registers: [this.metrics],
+    });
     const readiness = () =>
       this.tiers.reduce((state, tier) => ({ ...tier.describe?.(), ...state }), { ready: this.ready });
     this.adminPort = createAdminPort(this.metrics, readiness, this.tls);
@@ -44,14 +50,19 @@ export class ServerProcess {
     await listening("adminPort", adminPort, this.adminPort.listen({ host, port: adminPort }));
     if (grpcPort) await listening("grpcPort", grpcPort, listenGrpc(this.grpc, hostAndPort(host, grpcPort), this.tls));
     for (const tier of tiers) await tier.start();
-    this.ready = true;
+    this.setReady(true);
     this.log.info({ host, adminPort, grpcPort }, "ready");
+  }
+
+  private setReady(ready: boolean): void {
+    this.ready = ready;
+    this.readyGauge.set(Number(ready));
   }
 
   /** Before it is ready a process has taken no work, and a second signal means now. */
   private async stop(close: () => Promise<unknown>): Promise<void> {
     if (this.ready) {
-      this.ready = false;
+      this.setReady(false);
       this.log.info("stopping");
       setTimeout(() => process.exit(1), STOP_DEADLINE_MS);
       for (const tier of this.tiers.toReversed()) await tier.stop();

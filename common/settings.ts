@@ -13,7 +13,12 @@ export const text = () => z.string({ error: "is not set" });
 
 export const integer = (min: number, max = Number.MAX_SAFE_INTEGER) => {
   const error = `must be a whole number ${max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`}`;
-  return z.coerce.number({ error }).int({ error }).min(min, { error }).max(max, { error });
+  const number = z.number({ error }).int({ error }).min(min, { error }).max(max, { error });
+  // Only digits become a number: coercion would read `true` as 1 and `null` as 0.
+  return z.preprocess(
+    (value) => (typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
+    number,
+  );
 };
 
 export const port = (fallback: number) => integer(1, 65535).default(fallback);

@@ -1,9 +1,9 @@
 // Generates code from proto/ and compiles the server into dist/. `tsc` checks the types apart from this.
 import { execSync } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
-const FOLDERS = ["cli", "common", "connect", "logic", "push", "proto", "backend", "bench", "stack"].filter(existsSync);
+const FOLDERS = ["cli", "common", "connect", "logic", "push", "proto", "backend", "bench", "stack"];
 const run = (command, cwd) => execSync(command, { stdio: "inherit", cwd });
 
 for (const folder of FOLDERS) rmSync(`dist/${folder}`, { recursive: true, force: true });
@@ -25,4 +25,4 @@ await build({
 });
 chmodSync("dist/cli/main.js", 0o755);
 
-for (const cwd of ["client", "web"].filter((folder) => existsSync(`${folder}/build.js`))) run("node build.js", cwd);
+for (const cwd of ["client", "web"]) run("node build.js", cwd);

@@ -70,7 +70,9 @@ function readAppsFile(path: string): z.infer<typeof fileSchema> {
     json = JSON.parse(text);
   } catch (error) {
     // The parser's message can quote the file, which holds secrets.
-    refuse(`${path} is not JSON${/ at position \d+.*/.exec((error as Error).message)?.[0] ?? ""}`);
+    refuse(
+      `${path} is not JSON${/ at position \d+.*/.exec((error as Error).message)?.[0] ?? ""}; JSON has no comments or trailing commas`,
+    );
   }
   const parsed = fileSchema.safeParse(json);
   return (
@@ -118,6 +120,9 @@ export class Apps {
     // With a shared key, one app's backend could act in the other.
     const twin = this.all.find((other) => keysOf(other).some((key) => keysOf(app).includes(key)));
     if (twin) refuse(`${app.name} and ${twin.name} share a key; give each its own`);
+    const { issuer, audience } = app.jwks ?? {};
+    const rival = app.jwks && this.all.find(({ jwks }) => jwks?.issuer === issuer && jwks?.audience === audience);
+    if (rival) refuse(`${app.name} and ${rival.name} have the same issuer and audience, so a token could be either's`);
     this.byName.set(app.name, app);
     for (const key of [app.apiKey, app.altApiKey]) if (key) this.byKey.set(digestOf(key), app);
   }

@@ -10,7 +10,14 @@ import {
   type QueryResult,
   type ReferenceNode,
 } from "kysely";
-import mysql, { type FieldPacket, type PoolConnection, type ResultSetHeader, type RowDataPacket } from "mysql2/promise";
+import mysql, {
+  type FieldPacket,
+  type Pool,
+  type PoolConnection,
+  type PoolOptions,
+  type ResultSetHeader,
+  type RowDataPacket,
+} from "mysql2/promise";
 import type { Log } from "../../common/log.js";
 import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
 import { driverOf, type Lent } from "./pipeline.js";
@@ -80,7 +87,9 @@ async function prepare(connection: PoolConnection, forWrites: boolean): Promise<
 }
 
 function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void): Db {
-  const pool = mysql.createPool({
+  // Made at its first use, because its timer would keep a finished command alive.
+  let pool: Pool | undefined;
+  const options: PoolOptions = {
     uri,
     ssl: uri.startsWith("mysqls:") ? { rejectUnauthorized: true, verifyIdentity: true } : undefined,
     connectionLimit: CONNECTIONS,
@@ -90,7 +99,7 @@ function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void)
     stringifyObjects: true,
     decimalNumbers: true,
     trace: false,
-  });
+  };
   const prepared = new WeakSet();
 
   const down = (cause: Error) => {
@@ -110,7 +119,7 @@ function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void)
   async function acquire(): Promise<PoolConnection> {
     let connection: PoolConnection | undefined;
     try {
-      connection = await pool.getConnection();
+      connection = await (pool ??= mysql.createPool(options)).getConnection();
       if (prepared.has(connection.connection)) return connection;
       await prepare(connection, forWrites);
       prepared.add(connection.connection.once("error", lost));
@@ -130,7 +139,7 @@ function openPool(uri: string, forWrites: boolean, lost: (cause: Error) => void)
     };
   }
 
-  const driver = driverOf("begin", borrow, () => pool.end().catch(() => undefined));
+  const driver = driverOf("begin", borrow, async () => pool?.end().catch(() => undefined));
   return new Kysely({
     dialect: {
       createDriver: () => driver,

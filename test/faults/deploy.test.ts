@@ -1,0 +1,131 @@
+// No container engine is needed: the files are checked by their own tools, and their commands run as plain processes.
+import { execFile } from "node:child_process";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { promisify } from "node:util";
+import { Child } from "../../stack/child.js";
+import { Scratch } from "../../stack/leftovers.js";
+import { ROOT } from "../../stack/node.js";
+import { claimPort } from "../../stack/ports.js";
+import { findOnPath } from "../../stack/programs.js";
+import { describeCluster, eventually, HttpClient, range } from "../support/index.js";
+
+const CHART = `${ROOT}deploy/helm/tidings`;
+const REQUIRED = ["--set", "image.repository=tidings,secretName=chat,publicUrl=https://chat.example.com"];
+
+function tool(name: string): string {
+  const path = findOnPath(name);
+  if (path) return path;
+  throw new Error(
+    `${name} is not on PATH. conda-forge has docker-compose, kubernetes-helm and nginx (1.27.3 or later).`,
+  );
+}
+
+const run = async (program: string, args: string[], cwd = ROOT) =>
+  (await promisify(execFile)(tool(program), args, { cwd })).stdout;
+
+let scratch: Scratch;
+let checkout: string;
+beforeAll(async () => {
+  scratch = new Scratch();
+  checkout = scratch.file("checkout");
+  await run("git", ["clone", "--quiet", ROOT, checkout]);
+});
+afterAll(() => scratch.remove());
+
+test("the Compose file has no default password, and publishes only the proxy", async () => {
+  const config = () => run("docker-compose", ["-f", "deploy/compose.yaml", "config", "--format", "json"], checkout);
+  await expect(config()).rejects.toThrow("run deploy/make-env.sh");
+  await run("sh", ["deploy/make-env.sh"], checkout);
+  await expect(run("sh", ["deploy/make-env.sh"], checkout)).rejects.toThrow("exists");
+
+  const { services } = JSON.parse(await config());
+  expect(Object.keys(services).filter((name) => services[name].ports)).toEqual(["proxy"]);
+  expect(services.logic.environment.TIDINGS_JWT_SECRET).toMatch(/^[\da-f]{64}$/);
+  expect(services.connect.environment).not.toHaveProperty("TIDINGS_API_KEY");
+});
+
+test("the chart passes lint, names a value that is missing, and makes what an operator needs", async () => {
+  await run("helm", ["lint", "--strict", CHART, ...REQUIRED]);
+  await expect(run("helm", ["template", CHART])).rejects.toThrow("is required");
+  const all = await run("helm", [
+    "template",
+    "chat",
+    CHART,
+    ...REQUIRED,
+    "--set",
+    "ingress.enabled=true,privateTlsSecretName=tls",
+  ]);
+  const count = (text: string) => all.split(text).length - 1;
+  expect(
+    ["Deployment", "PodDisruptionBudget", "Service", "Job", "Ingress"].map((kind) => count(`\nkind: ${kind}\n`)),
+  ).toEqual([3, 3, 3, 1, 1]);
+  expect([count("enableServiceLinks: false"), count("scheme: HTTPS"), count("TIDINGS_API_KEY_FILE")]).toEqual([
+    4, 6, 1,
+  ]);
+});
+
+describeCluster("the proxy", { nodes: { push: 1 } }, (server) => {
+  test("gives clients one address for two nodes of each tier, and keeps the private routes out", async () => {
+    const port = await claimPort();
+    const servers = (ports: number[]) => ports.map((each) => `server 127.0.0.1:${each};`).join(" ");
+    const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+      (name) => `${name}_temp_path ${scratch.path};`,
+    );
+    const config = readFileSync(`${ROOT}deploy/nginx.conf`, "utf8")
+      .replace("server connect:7700 resolve;", servers(server.tier("connect").map((node) => node.ports.ws)))
+      .replace("server logic:7701 resolve;", servers(server.tier("logic").map((node) => node.ports.http)))
+      .replace("listen 8080;", `listen 127.0.0.1:${port}; ${temporary.join(" ")}`)
+      .replace(/^worker_.*/gm, "");
+    writeFileSync(
+      scratch.file("nginx.conf"),
+      `daemon off; master_process off; pid ${scratch.file("nginx.pid")};\n${config}`,
+    );
+    const nginx = new Child({
+      program: tool("nginx"),
+      args: ["-e", "stderr", "-c", scratch.file("nginx.conf")],
+      logFile: scratch.file("nginx.log"),
+    });
+    try {
+      const url = `ws://127.0.0.1:${port}/ws`;
+      const devices = [await eventually(() => server.connect("bob", { url })), await server.connect("bob", { url })];
+      const alice = new HttpClient(`http://127.0.0.1:${port}/v1/chat`, server.http("alice").headers);
+      for (const n of range(1, 4)) {
+        const sent = await alice.send("bob", `message ${n}`);
+        for (const device of devices) await device.waitForEvent(sent);
+      }
+      for (const node of server.tier("connect")) expect(await node.metric("tidings_connect_sessions")).toBe(1);
+      expect((await fetch(`http://127.0.0.1:${port}/metrics`)).status).toBe(404);
+      const backend = new HttpClient(`http://127.0.0.1:${port}/v1/admin`, server.admin().headers);
+      await expect(backend.call("listUsers")).rejects.toMatchObject({ reason: "UNKNOWN_METHOD" });
+    } finally {
+      await nginx.kill();
+    }
+  });
+});
+
+test("what the image's build step assembles runs by itself, with no development dependency", async () => {
+  const app = scratch.file("app");
+  await run("sh", ["deploy/assemble.sh", app], checkout);
+  await run("rm", ["-rf", `${checkout}/node_modules`, `${checkout}/dist`]);
+  mkdirSync(scratch.file("data"));
+  const ports = { WS: await claimPort(), HTTP: await claimPort(), GRPC: await claimPort(), ADMIN: await claimPort() };
+  const env = {
+    TIDINGS_DATA_DIR: scratch.file("data"),
+    ...Object.fromEntries(Object.entries(ports).map(([door, port]) => [`TIDINGS_${door}_PORT`, port])),
+  };
+  const tidings = new Child({
+    program: `${app}/dist/cli/main.js`,
+    args: ["standalone"],
+    env,
+    logFile: scratch.file("tidings.log"),
+  });
+  try {
+    await eventually(async () => expect((await fetch(`http://127.0.0.1:${ports.ADMIN}/readyz`)).status).toBe(200));
+    const authorization = `Bearer ${readFileSync(scratch.file("data/api-key"), "utf8").trim()}`;
+    expect(
+      await new HttpClient(`http://127.0.0.1:${ports.ADMIN}/v1/admin`, { authorization }).send("bob", "hello"),
+    ).toMatchObject({ seq: 1 });
+  } finally {
+    expect(await tidings.stop()).toBe(0);
+  }
+}, 600_000);
