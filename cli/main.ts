@@ -44,6 +44,13 @@ program
   .action(async (userId: string, options: { app: string; ttl: string }) =>
     (await import("./token.js")).printToken(userId, options),
   );
+program
+  .command("notify-test <userId>")
+  .description("send a user a test notification through each provider, and print the answers")
+  .option("--app <name>", "the user's app", "default")
+  .action(async (userId: string, options: { app: string }) =>
+    (await import("./notify-test.js")).runNotifyTest(userId, options),
+  );
 
 try {
   await program.parseAsync();

@@ -1,13 +1,13 @@
-import type { Counter } from "prom-client";
+import type { Counter, Histogram } from "prom-client";
 import type { Bus, Queue, Received } from "../common/bus/bus.js";
 import { DEAD_LETTERS, isEvent, referencesOf, RESYNC_EVERYONE } from "../common/bus/lanes.js";
 import type { Log } from "../common/log.js";
 import type { DeliveryBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { AskLogic } from "./ask-logic.js";
-import type { ConnectLink } from "./connect-links.js";
-import type { Deliverer } from "./deliver.js";
+import type { Deliverer, Sent } from "./deliver.js";
 import type { Gears } from "./gears.js";
 import type { Members } from "./members.js";
+import type { Notifier } from "./notify/notifier.js";
 import type { PresenceFeed } from "./online/presence-feed.js";
 import { plan } from "./plan.js";
 
@@ -21,13 +21,18 @@ export interface BatchParts {
   members: Members;
   gears: Gears;
   deliverer: Deliverer;
+  notifier: Notifier;
   deadLetters: Counter;
+  lagSeconds: Histogram;
+  deliverySeconds: Histogram;
   log: Log;
 }
 
 /** Makes the handler of one queue. Its batches are sent one after another, and confirmed side by side. */
 export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
-  const { bus, ask, feed, members, gears, deliverer, deadLetters, log } = parts;
+  const { bus, ask, feed, members, gears, deliverer, notifier, deadLetters, log } = parts;
+  const lane = queue.name.split(".")[0]!;
+  const [lagSeconds, deliverySeconds] = [parts.lagSeconds.labels(lane), parts.deliverySeconds.labels(lane)];
   let previous: Promise<unknown> = Promise.resolve();
 
   async function freshened(batch: DeliveryBatch, isRedelivered: boolean): Promise<DeliveryBatch> {
@@ -36,10 +41,11 @@ export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
     return references.deliveries.some(isEvent) ? ask("internal/refill", references) : references;
   }
 
-  async function send(received: Received<DeliveryBatch>, fence: Promise<boolean>): Promise<Set<ConnectLink>> {
+  async function send(received: Received<DeliveryBatch>, fence: Promise<boolean>): Promise<Sent> {
     let batch: DeliveryBatch | undefined;
     try {
       batch = received.read();
+      if (batch.madeAt) lagSeconds.observe(Math.max(0, Date.now() - batch.madeAt) / 1000);
       const planned = await plan(await freshened(batch, received.isRedelivered), members, gears);
       return await deliverer.deliver(planned, await fence);
     } catch (error) {
@@ -53,8 +59,16 @@ export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
 
   return async (received: Received<DeliveryBatch>): Promise<void> => {
     const fence = feed.fence();
-    const sent = previous.then(() => send(received, fence));
-    previous = sent.catch(() => undefined);
-    await Promise.all([...(await sent)].map((link) => link.confirmation()));
+    let startedAt = 0;
+    const sending = previous.then(() => {
+      startedAt = performance.now();
+      return send(received, fence);
+    });
+    previous = sending.catch(() => undefined);
+    const sent = await sending;
+    await Promise.all([...sent.links].map((link) => link.confirmation()));
+    deliverySeconds.observe((performance.now() - startedAt) / 1000);
+    const misses = notifier.isOn && deliverer.missedIn(sent);
+    if (misses && misses.length > 0) await notifier.queue(misses);
   };
 }

@@ -1,4 +1,4 @@
-import { Counter, Gauge, type Registry } from "prom-client";
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import type { Tier } from "../common/admin-port.js";
 import type { Bus } from "../common/bus/bus.js";
 import { DEAD_LETTERS, deliveryQueues } from "../common/bus/lanes.js";
@@ -16,12 +16,14 @@ import { ConnectLinks } from "./connect-links.js";
 import { Deliverer } from "./deliver.js";
 import { Gears } from "./gears.js";
 import { Members } from "./members.js";
+import { Notifier } from "./notify/notifier.js";
 import { createOnline } from "./online/online.js";
 import { sharePartitions } from "./partitions.js";
 import type { PushSettings } from "./settings.js";
 
 /** The unconfirmed batches that one queue may have. It bounds memory, and how far a slow connect node falls behind. */
 const BATCHES_PER_QUEUE = 64;
+const SECONDS_BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.5, 2, 10, 60];
 
 export interface PushParts {
   settings: PushSettings;
@@ -58,6 +60,12 @@ export function createPush(given: PushParts): Tier {
   const links = new ConnectLinks(cluster, dialConnect, log);
   const gears = new Gears(settings);
   measureLobbies(gears, metrics);
+  const deliverer = new Deliverer(cache, links);
+  const notifier = new Notifier(given, ask, async (users) =>
+    (await feed.fence()) ? deliverer.findOnline(users) : undefined,
+  );
+  const byLane = (name: string, help: string) =>
+    new Histogram({ name, help, labelNames: ["lane"], buckets: SECONDS_BUCKETS, registers: [metrics] });
   const parts = {
     bus,
     ask,
@@ -65,7 +73,10 @@ export function createPush(given: PushParts): Tier {
     gears,
     log,
     members: new Members(ask, settings.memberCacheSize),
-    deliverer: new Deliverer(cache, links),
+    deliverer,
+    notifier,
+    lagSeconds: byLane("tidings_push_queue_lag_seconds", "How old a batch is when its turn comes."),
+    deliverySeconds: byLane("tidings_push_delivery_seconds", "From a batch's turn until its connect nodes confirm it."),
     deadLetters: new Counter({
       name: "tidings_push_dead_letters_total",
       help: "Batches that could not be handled.",
@@ -85,6 +96,7 @@ export function createPush(given: PushParts): Tier {
       const queues = Object.values(deliveryQueues(topology.partitions)).flat();
       await bus.declare([...queues, DEAD_LETTERS]);
       await online.start();
+      await notifier.start(topology.partitions);
       await cluster.join();
       partitions = sharePartitions(cluster, queues, (queue) =>
         bus.consume(queue, BATCHES_PER_QUEUE, batchHandler(queue, parts)),
@@ -93,6 +105,7 @@ export function createPush(given: PushParts): Tier {
 
     async stop() {
       await partitions?.stop();
+      await notifier.stop();
       await cluster.leave();
       online.stop();
       links.stop();

@@ -1,9 +1,11 @@
 import { integer, processSettings, type SettingsOf } from "../common/settings.js";
+import { notifySettings } from "./notify/settings.js";
 import { onlineSettings } from "./online/settings.js";
 
 export const pushSettings = {
   ...processSettings,
   ...onlineSettings,
+  ...notifySettings,
   memberCacheSize: integer(1).default(2_000_000).describe("Memberships that a push node keeps in memory."),
   lobbyPullRate: integer(1).default(100).describe("Above this many events a second, a lobby signals and clients pull."),
   lobbyPushRate: integer(1).default(70).describe("Under this many events a second for 5 seconds, it pushes again."),

@@ -160,8 +160,8 @@ export class AmqpBus implements Bus {
         arguments: {
           "x-queue-type": "quorum",
           "x-single-active-consumer": queue.isOrdered,
-          "x-max-length-bytes": MAX_QUEUE_BYTES,
-          "x-overflow": "reject-publish",
+          "x-max-length-bytes": queue.keptBytes ?? MAX_QUEUE_BYTES,
+          "x-overflow": queue.keptBytes ? "drop-head" : "reject-publish",
         },
       });
       if (queue.whenMade) channel.sendToQueue(name, encode(queue.codec, queue.whenMade), { persistent: true });

@@ -8,6 +8,8 @@ export interface Queue<T> {
   isOrdered: boolean;
   /** Put in by whoever finds the queue missing and makes it, since what it held may be lost. */
   whenMade?: T;
+  /** If set, the queue never refuses: past this size it drops its oldest messages. */
+  keptBytes?: number;
 }
 
 export interface Received<T> {

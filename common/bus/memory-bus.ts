@@ -1,7 +1,10 @@
 import type { Stoppable } from "../waiting.js";
+import { decode, encode } from "../wire.js";
 import { REDELIVERY_PAUSE_MS, type Bus, type Queue, type Received } from "./bus.js";
 
 const MAX_WAITING_MESSAGES = 100_000;
+/** About what a waiting message holds in memory besides its content. */
+const ENTRY_BYTES = 512;
 
 interface Consumer {
   window: number;
@@ -10,7 +13,8 @@ interface Consumer {
 }
 
 class MemoryQueue {
-  readonly waiting: (Received<unknown> & { handled?: () => void })[] = [];
+  readonly waiting: (Received<unknown> & { handled?: () => void; bytes: number })[] = [];
+  waitingBytes = 0;
   readonly consumers = new Set<Consumer>();
 
   drain(): void {
@@ -19,9 +23,16 @@ class MemoryQueue {
     }
   }
 
-  private hand(consumer: Consumer): void {
+  takeOldest() {
     const message = this.waiting.shift()!;
+    this.waitingBytes -= message.bytes;
+    return message;
+  }
+
+  private hand(consumer: Consumer): void {
+    const message = this.takeOldest();
     const again = () => {
+      this.waitingBytes += message.bytes;
       this.waiting.unshift({ ...message, isRedelivered: true });
       this.drain();
     };
@@ -38,18 +49,27 @@ class MemoryQueue {
 
 /**
  * The bus of a single process. A message in an ordered queue counts as safe only once it is handled, so that the outbox
- * covers a crash. The other queues lose what they hold when the process ends.
+ * covers a crash. The other queues, and those with `keptBytes`, lose what they hold when the process ends.
  */
 export class MemoryBus implements Bus {
   private readonly queues = new Map<string, MemoryQueue>();
   readonly declare = () => Promise.resolve();
   readonly close = () => Promise.resolve();
 
-  publish<T>({ name, isOrdered }: Queue<T>, message: T): Promise<void> {
+  publish<T>({ name, codec, isOrdered, keptBytes }: Queue<T>, message: T): Promise<void> {
     const queue = this.queueNamed(name);
+    if (keptBytes) {
+      // Copied out of Node's pooled buffer, which one waiting message would otherwise keep alive.
+      const content = new Uint8Array(encode(codec, message));
+      const bytes = content.length + ENTRY_BYTES;
+      queue.waiting.push({ read: () => decode(codec, content), isRedelivered: false, bytes });
+      for (queue.waitingBytes += bytes; queue.waitingBytes > keptBytes;) queue.takeOldest();
+      queue.drain();
+      return Promise.resolve();
+    }
     return new Promise((handled, reject) => {
       if (queue.waiting.length >= MAX_WAITING_MESSAGES) return reject(new Error(`the queue ${name} is full`));
-      queue.waiting.push({ read: () => message, isRedelivered: false, handled });
+      queue.waiting.push({ read: () => message, isRedelivered: false, handled, bytes: 0 });
       queue.drain();
       if (!isOrdered) handled();
     });

@@ -1,0 +1,85 @@
+import { isId, privateId, qualify, SYSTEM } from "../common/ids.js";
+import { createLog } from "../common/log.js";
+import { readSettings, SettingError } from "../common/settings.js";
+import { Apps, type App } from "../logic/apps/apps.js";
+import { DatabaseDown } from "../logic/database/database.js";
+import { openMysql } from "../logic/database/mysql.js";
+import { openSqlite } from "../logic/database/sqlite.js";
+import { loadDevices } from "../logic/notifications/devices.js";
+import { providersOf } from "../logic/notifications/providers.js";
+import { isAllowedEndpoint } from "../logic/notifications/tokens.js";
+import { credentialSettings, mysqlSettings } from "../logic/settings.js";
+import { Alert, Notice, Recipient, type Device } from "../proto/gen/tidings/internal/v1/notifier.js";
+import { openOutlets, type Outlet } from "../push/notify/outlets.js";
+import type { Notification } from "../push/notify/providers/provider.js";
+import { notifySettings, sharedWebhookIn } from "../push/notify/settings.js";
+import { DataFolder } from "./data-folder.js";
+
+const { env } = process;
+const isCluster = Boolean(env.TIDINGS_MYSQL_URL || env.TIDINGS_MYSQL_URL_FILE);
+
+function appNamed(name: string): App {
+  const { jwtSecret, appsFile } = credentialSettings;
+  const settings = readSettings({ jwtSecret, appsFile }, isCluster ? env : new DataFolder().make().environment());
+  const app = new Apps(settings).named(name);
+  if (!app) throw new SettingError(`--app: TIDINGS_APPS_FILE has no app "${name}".`);
+  return app;
+}
+
+async function devicesOf(app: App, userId: string, { kind }: Outlet): Promise<Device[]> {
+  const database = isCluster
+    ? openMysql(readSettings(mysqlSettings, env), createLog("silent"))
+    : openSqlite(new DataFolder().databasePath);
+  const user = qualify(app.name, userId);
+  try {
+    const devices = (await loadDevices(database.reads, [user], kind)).get(user) ?? [];
+    return devices.filter(({ token }) => kind !== "webpush" || isAllowedEndpoint(app, token));
+  } catch (error) {
+    const { message } = error instanceof DatabaseDown ? error.cause : (error as Error);
+    throw new SettingError(`The devices cannot be read: ${message}. Run this with the server's settings.`);
+  } finally {
+    await database.close();
+  }
+}
+
+const testNotification = (app: string, userId: string, device?: Device): Notification => ({
+  notice: Notice.create({ app, conversationId: privateId(SYSTEM, userId) }),
+  alert: Alert.create({
+    messageId: `test-${Date.now()}`,
+    sentAt: Date.now(),
+    senderName: "Tidings",
+    type: "text",
+    text: "This is a test notification.",
+    urgent: true,
+  }),
+  recipient: Recipient.create({ userId, previews: true }),
+  device,
+});
+
+/** Sends from this process, past the rules and the queues, and changes nothing. It fails unless every send is taken. */
+export async function runNotifyTest(userId: string, options: { app: string }): Promise<void> {
+  if (!isId(userId)) throw new SettingError("A user id is 1 to 128 bytes of UTF-8 without control characters.");
+  const app = appNamed(options.app);
+  const outlets = (await openOutlets([providersOf(app)], sharedWebhookIn(readSettings(notifySettings, env)))).get(
+    app.name,
+  );
+  if (!outlets) {
+    throw new SettingError(
+      `The app "${app.name}" has no provider. Set TIDINGS_NOTIFY_WEBHOOK_URL, or its notifications in TIDINGS_APPS_FILE.`,
+    );
+  }
+
+  const results: string[] = [];
+  for (const outlet of outlets) {
+    const { kind, provider } = outlet;
+    const devices = kind === "webhook" ? [undefined] : await devicesOf(app, userId, outlet);
+    if (devices.length === 0) console.log(`${kind}: this user has registered no device`);
+    const outcomes = await provider.send(devices.map((device) => testNotification(app.name, userId, device)));
+    outcomes.forEach(({ result, answer }, i) => {
+      console.log(`${kind}${devices[i] ? ` (${devices[i].deviceId})` : ""}: ${result}: ${answer}`);
+      results.push(result);
+    });
+    provider.close?.();
+  }
+  if (results.length === 0 || results.some((result) => result !== "sent")) process.exitCode = 1;
+}

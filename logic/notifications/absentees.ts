@@ -1,0 +1,112 @@
+// Reads what the rules need to know of the users in some notices, in a fixed number of queries.
+import { groupBy } from "../../common/collections.js";
+import { parseAddress, qualify, type Qualified } from "../../common/ids.js";
+import type { Device, Notice } from "../../proto/gen/tidings/internal/v1/notifier.js";
+import type { App, Apps } from "../apps/apps.js";
+import { readSeqOf } from "../conversations/unread.js";
+import { selectInChunks } from "../database/bulk.js";
+import type { Db } from "../database/database.js";
+import { viewOf } from "../history/views.js";
+import { loadMemberRows, loadStates } from "../log/load.js";
+import type { ConversationState } from "../log/state.js";
+import { bannedAmong } from "../sessions/bans.js";
+import { loadDevices } from "./devices.js";
+import type { Absentee } from "./rules.js";
+import { isAllowedEndpoint } from "./tokens.js";
+
+const NOBODY: readonly string[] = [];
+
+export type Reachable = Absentee & { user: Qualified; devices: Device[] };
+
+/** A notice, with those of its users whom the provider can reach. */
+export interface Absence {
+  index: number;
+  notice: Notice;
+  app: App;
+  state: ConversationState;
+  users: Reachable[];
+}
+
+async function loadPersonal(db: Db, users: Qualified[]) {
+  const [choices, blocks, banned, signOuts] = await Promise.all([
+    selectInChunks(users, (chunk) => db.selectFrom("notification_choices").selectAll().where("user", "in", chunk)),
+    selectInChunks(users, (chunk) =>
+      db
+        .selectFrom("list_items")
+        .select(["user", "id"])
+        .where("user", "in", chunk)
+        .where("list", "=", "blocks")
+        .where("removed", "=", 0),
+    ),
+    bannedAmong(db, users),
+    selectInChunks(users, (chunk) =>
+      db
+        .selectFrom("revocations")
+        .select(["user", "signed_out_at"])
+        .where("user", "in", chunk)
+        .where("device_id", "=", ""),
+    ),
+  ]);
+  return {
+    previews: new Map(choices.map((row) => [row.user, row.previews === 1])),
+    blocks: groupBy(blocks, (row) => row.user),
+    banned,
+    signOuts: new Map(signOuts.map((row) => [row.user, row.signed_out_at])),
+  };
+}
+
+/** Most members of a large group have no device with a given provider, so that is asked first. */
+async function findReachable(db: Db, apps: Apps, notices: Notice[], provider: string) {
+  const needsDevice = provider !== "webhook";
+  const everyone = needsDevice ? notices.flatMap(({ app, userIds }) => userIds.map((id) => qualify(app, id))) : [];
+  const registered = await loadDevices(db, [...new Set(everyone)], provider);
+  return notices.flatMap((notice, index) => {
+    const app = apps.named(notice.app);
+    if (!app) return [];
+    const isWanted = ({ deviceId, token }: Device) =>
+      (!notice.deviceId || deviceId === notice.deviceId) && (provider !== "webpush" || isAllowedEndpoint(app, token));
+    const found = notice.userIds
+      .map((userId) => {
+        const user = qualify(app.name, userId);
+        return { userId, user, devices: registered.get(user)?.filter(isWanted) ?? [] };
+      })
+      .filter(({ devices }) => devices.length > 0 || !needsDevice);
+    return found.length > 0 ? [{ index, notice, app, found }] : [];
+  });
+}
+
+export async function loadAbsences(db: Db, apps: Apps, notices: Notice[], provider: string): Promise<Absence[]> {
+  const reachable = await findReachable(db, apps, notices, provider);
+  const states = await loadStates(
+    db,
+    reachable.map(({ notice }) => parseAddress(notice.app, notice.conversationId)),
+  );
+  const [rows, { previews, blocks, banned, signOuts }] = await Promise.all([
+    loadMemberRows(
+      db,
+      reachable.flatMap(({ found }, i) => found.map(({ userId }) => [states[i]!, userId] as const)),
+    ),
+    loadPersonal(db, [...new Set(reachable.flatMap(({ found }) => found.map(({ user }) => user)))]),
+  ]);
+
+  let next = 0;
+  return reachable.map(({ index, notice, app, found }, i) => {
+    const state = states[i]!;
+    const users = found.map(({ userId, user, devices }): Reachable => {
+      const row = rows[next++];
+      const view = row?.state === "member" && row.to_seq === 0 ? viewOf(state, userId, row) : undefined;
+      return {
+        userId,
+        user,
+        devices,
+        isEntitled: view !== undefined && !banned.has(user),
+        firstUnreadSeq: view ? Math.max(readSeqOf(view) + 1, view.minSeq) : Infinity,
+        signedOutAt: signOuts.get(user) ?? 0,
+        isMuted: row?.muted === 1,
+        blockedIds: blocks.get(user)?.map(({ id }) => id) ?? NOBODY,
+        previews: previews.get(user),
+      };
+    });
+    return { index, notice, app, state, users };
+  });
+}

@@ -1,0 +1,72 @@
+import { hash } from "node:crypto";
+import { groupBy } from "../../common/collections.js";
+import { checkId, type Qualified } from "../../common/ids.js";
+import type { Device } from "../../proto/gen/tidings/internal/v1/notifier.js";
+import type { Caller } from "../calls/caller.js";
+import { internalRow, writeRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { selectInChunks, tuplesIn } from "../database/bulk.js";
+import type { Db } from "../database/database.js";
+import { registrationIn } from "./tokens.js";
+
+/** A reinstalled app leaves its old registration behind, so one more pushes out the oldest instead of being refused. */
+const DEVICES_KEPT = 20;
+
+/** Forgets the tokens of a user, or of one of their devices. */
+export async function forgetDevices(db: Db, user: Qualified, deviceId?: string): Promise<void> {
+  const all = db.deleteFrom("devices").where("user", "=", user);
+  await (deviceId ? all.where("device_id", "=", deviceId) : all).execute();
+}
+
+export async function loadDevices(db: Db, users: Qualified[], provider: string): Promise<Map<Qualified, Device[]>> {
+  const rows = await selectInChunks(users, (chunk) =>
+    db
+      .selectFrom("devices")
+      .select(["user", "device_id as deviceId", "token", "p256dh", "auth", "digest", "registered_at as registeredAt"])
+      .where("user", "in", chunk)
+      .where("provider", "=", provider),
+  );
+  return groupBy(rows, (row) => row.user);
+}
+
+const deviceIdIn = (request: { deviceId: string }, caller: Caller) =>
+  checkId("deviceId", request.deviceId || caller.deviceId);
+
+export const deviceRows = ({ database, transact }: Context): Row[] => [
+  writeRow(["chat/registerDevice"], (request, caller) => {
+    const { user, app } = caller;
+    const device_id = deviceIdIn(request, caller);
+    const registration = registrationIn(request, app);
+    const digest = hash("sha256", `${app.name} ${registration.provider} ${registration.token}`);
+    return transact(async ({ db }) => {
+      await db.deleteFrom("devices").where("digest", "=", digest).execute();
+      await forgetDevices(db, user, device_id);
+      const others = await db
+        .selectFrom("devices")
+        .select("device_id")
+        .where("user", "=", user)
+        .orderBy("registered_at", "desc")
+        .execute();
+      for (const oldest of others.slice(DEVICES_KEPT - 1)) await forgetDevices(db, user, oldest.device_id);
+      await db
+        .insertInto("devices")
+        .values({ user, device_id, digest, registered_at: Date.now(), ...registration })
+        .execute();
+      return {};
+    });
+  }),
+
+  writeRow(["chat/unregisterDevice"], async (request, caller) => {
+    const deviceId = deviceIdIn(request, caller);
+    await transact(({ db }) => forgetDevices(db, caller.user, deviceId));
+    return {};
+  }),
+
+  internalRow("notifier/dropDevices", async ({ devices }) => {
+    await selectInChunks(
+      devices.map(({ digest, registeredAt }) => [digest, registeredAt]),
+      (chunk) => database.writes.deleteFrom("devices").where(tuplesIn(["digest", "registered_at"], chunk)),
+    );
+    return {};
+  }),
+];

@@ -1,0 +1,30 @@
+import type { Webhook } from "../../common/webhook.js";
+import type { AppProviders } from "../../proto/gen/tidings/internal/v1/notifier.js";
+import type { Provider } from "./providers/provider.js";
+import { createWebhook } from "./providers/webhook.js";
+
+/** One account with one provider. Each has queues of its own, so that it can delay no other. */
+export interface Outlet {
+  /** Such as `shop.apns`. The webhook that apps share is `webhook`. */
+  name: string;
+  kind: "webhook" | "apns" | "fcm" | "webpush";
+  provider: Provider;
+}
+
+/** Each app's outlets. A provider's code is loaded only if some app uses it. */
+export async function openOutlets(apps: AppProviders[], sharedWebhook?: Webhook): Promise<Map<string, Outlet[]>> {
+  const shared: Outlet[] = sharedWebhook
+    ? [{ name: "webhook", kind: "webhook", provider: createWebhook(sharedWebhook) }]
+    : [];
+  const byApp = new Map<string, Outlet[]>();
+  for (const { app, fallbackText, webhook, apns, fcm, webPush } of apps) {
+    const outlets = webhook ? [] : [...shared];
+    const add = (kind: Outlet["kind"], provider: Provider) => outlets.push({ name: `${app}.${kind}`, kind, provider });
+    if (webhook) add("webhook", createWebhook(webhook));
+    if (apns) add("apns", (await import("./providers/apns.js")).createApns(apns, fallbackText));
+    if (fcm) add("fcm", (await import("./providers/fcm.js")).createFcm(fcm, fallbackText));
+    if (webPush) add("webpush", (await import("./providers/web-push.js")).createWebPush(webPush, fallbackText));
+    if (outlets.length > 0) byApp.set(app, outlets);
+  }
+  return byApp;
+}

@@ -1,0 +1,59 @@
+// What the providers that reach devices have in common.
+import { hash } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { NOTIFICATION_LIFE_MS } from "../../../common/bus/notify-queues.js";
+import { shorten, shortenToBytes } from "../../../common/shorten.js";
+import type { Device } from "../../../proto/gen/tidings/internal/v1/notifier.js";
+import { shownText, unanswered, type Notification, type Outcome, type Provider } from "./provider.js";
+
+/** Each device takes a request of its own, and all of a page's are under way together. */
+const USERS_PER_PAGE = 200;
+/** Even if JSON escapes every byte of two names and of the ids, there is room for text. */
+const NAME_BYTES = 120;
+
+export const LIFE_SECONDS = NOTIFICATION_LIFE_MS / 1000;
+
+export function deviceProvider(sendOne: (notification: Notification, device: Device) => Promise<Outcome>): Provider {
+  return {
+    pageSize: USERS_PER_PAGE,
+    async send(notifications) {
+      const outcomes: Promise<Outcome>[] = [];
+      for (const notification of notifications) {
+        outcomes.push(sendOne(notification, notification.device!).catch(unanswered));
+        // Encrypting a whole page in one turn would hold up realtime delivery.
+        await nextTurn();
+      }
+      return Promise.all(outcomes);
+    },
+  };
+}
+
+/** Names a conversation in 32 URL-safe characters, so that a device shows only its newest notification. */
+export const collapseIdOf = ({ notice }: Notification) =>
+  hash("sha256", notice.conversationId, "base64url").slice(0, 32);
+
+/** What an app needs to open the message. */
+export function referenceOf({ notice, alert }: Notification) {
+  return {
+    conversationId: notice.conversationId,
+    seq: alert.seq,
+    messageId: alert.messageId,
+    senderId: alert.senderId,
+  };
+}
+
+/** The JSON of what `build` makes of a title and a body, with the body cut so that it has at most `maxBytes`. */
+export function fitPayload(
+  notification: Notification,
+  fallbackText: string,
+  maxBytes: number,
+  build: (words: { title: string; body: string }) => object,
+): string {
+  const { alert } = notification;
+  const sender = shortenToBytes(alert.senderName || alert.senderId, NAME_BYTES);
+  const conversation = shortenToBytes(alert.conversationName, NAME_BYTES);
+  const prefix = conversation && sender && `${sender}: `;
+  const jsonWith = (text: string) => JSON.stringify(build({ title: conversation || sender, body: prefix + text }));
+  const fits = (text: string) => Buffer.byteLength(jsonWith(text)) <= maxBytes;
+  return jsonWith(shorten(shownText(notification) || fallbackText, fits));
+}
