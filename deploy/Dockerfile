@@ -16,6 +16,8 @@ COPY --from=build /app /app
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/tidings && install -d -o node -g node /data /attachments
 # `node`, by number, so that Kubernetes can see that it is not root.
 USER 1000:1000
+# With a larger young generation, messages in flight are copied less often by the garbage collector.
+ENV NODE_OPTIONS=--max-semi-space-size=64
 ENV NODE_ENV=production TIDINGS_HOST=0.0.0.0 TIDINGS_DATA_DIR=/data UWS_HTTP_MAX_HEADERS_SIZE=16384
 EXPOSE 7700 7701
 ENTRYPOINT ["tidings"]

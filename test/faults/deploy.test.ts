@@ -75,6 +75,7 @@ describeCluster("the proxy", { nodes: { push: 1 } }, (server) => {
       .replace("server connect:7700 resolve;", servers(server.tier("connect").map((node) => node.ports.ws)))
       .replace("server logic:7701 resolve;", servers(server.tier("logic").map((node) => node.ports.http)))
       .replace("listen 8080;", `listen 127.0.0.1:${port}; ${temporary.join(" ")}`)
+      .replace(/^worker_processes.*/m, process.getuid?.() === 0 ? "user root;" : "")
       .replace(/^worker_.*/gm, "");
     writeFileSync(
       scratch.file("nginx.conf"),
