@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describeCluster, range, type SocketClient, TcpProxy, until } from "../support/index.js";
+
+/** A commit takes two round trips, so this holds the database to about one commit a second. */
+const DELAY_MS = 250;
+const USERS = 100;
+const TICK_MS = 100;
+const CAPACITY_SECONDS = 15;
+const OVERLOAD_SECONDS = 90;
+/** The garbage collector lets a heap swing by about this much. */
+const MEMORY_SLACK = 1.25;
+
+let proxy: TcpProxy;
+afterAll(() => proxy.close());
+
+describeCluster(
+  "three times what a throttled database can take",
+  {
+    nodes: { connect: 1, logic: 1, push: 1 },
+    async before({ env }) {
+      proxy = await TcpProxy.before(String(env.TIDINGS_MYSQL_URL));
+      env.TIDINGS_MYSQL_URL = proxy.url;
+    },
+  },
+  (server) => {
+    const counts = { sent: 0, stored: 0, refused: 0 };
+    const surprises: unknown[] = [];
+    let clients: SocketClient[];
+
+    function send(messages: number): void {
+      for (; messages > 0; messages--) {
+        const from = counts.sent++ % USERS;
+        const params = { to: `user-${from ^ 1}`, clientId: String(counts.sent), text: "x".repeat(128) };
+        clients[from]!.socket.send(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "send", params }));
+      }
+    }
+
+    function unanswered(): number {
+      for (const client of clients) {
+        client.notifications.length = 0;
+        for (const { error } of client.strayReplies.splice(0)) {
+          counts[error ? "refused" : "stored"]++;
+          if (error && !(error.data.reason === "OVERLOADED" && error.data.retryAfterMs > 0)) surprises.push(error);
+        }
+      }
+      return counts.sent - counts.stored - counts.refused;
+    }
+
+    /** Sends what `due` says at each tick, and returns the rate at which messages were stored. */
+    async function offer(seconds: number, due: (elapsedSeconds: number, sent: number) => number): Promise<number> {
+      const [startedAt, before] = [performance.now(), { ...counts }];
+      const elapsed = () => (performance.now() - startedAt) / 1000;
+      while (elapsed() < seconds) {
+        unanswered();
+        send(Math.floor(due(elapsed(), counts.sent - before.sent)));
+        await sleep(TICK_MS);
+      }
+      return (counts.stored - before.stored) / elapsed();
+    }
+
+    const memory = () =>
+      Promise.all(server.nodes.map(async (node) => (await node.metric("process_resident_memory_bytes")) / 2 ** 20));
+
+    test("the excess is refused as retryable, throughput holds, and memory stays flat", async () => {
+      clients = await Promise.all(range(0, USERS - 1).map((n) => server.connect(`user-${n}`)));
+      send(USERS);
+      await until("the first messages", () => unanswered() === 0);
+      proxy.delayMs = DELAY_MS;
+
+      const keepBusy = () => 6000 - unanswered();
+      await offer(5, keepBusy);
+      const capacity = await offer(CAPACITY_SECONDS, keepBusy);
+      expect(counts.refused).toBe(0);
+
+      const flood = (elapsed: number, sent: number) => 3 * capacity * elapsed - sent;
+      await offer(OVERLOAD_SECONDS / 3, flood);
+      const early = await memory();
+      const throughput = await offer((2 * OVERLOAD_SECONDS) / 3, flood);
+      const late = await memory();
+      proxy.delayMs = 0;
+      await until("every answer", () => unanswered() === 0);
+      const figures = {
+        capacity,
+        throughput,
+        ...counts,
+        nodes: server.nodes.map(({ name }) => name),
+        earlyMiB: early,
+        lateMiB: late,
+      };
+      process.stderr.write(
+        `${JSON.stringify(figures, (_key, value) => (typeof value === "number" ? Math.round(value) : value))}\n`,
+      );
+
+      expect(surprises.slice(0, 3)).toEqual([]);
+      expect(counts.refused).toBeGreaterThan(counts.stored);
+      expect(throughput).toBeGreaterThan(0.8 * capacity);
+      late.forEach((mib, i) => expect(mib).toBeLessThan(early[i]! * MEMORY_SLACK));
+      expect(await server.sql("SELECT COUNT(*) AS n FROM events WHERE counts = 1")).toEqual([{ n: counts.stored }]);
+    }, 400_000);
+  },
+);

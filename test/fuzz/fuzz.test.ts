@@ -1,0 +1,3 @@
+import { describeFuzzing } from "./fuzz.js";
+
+describeFuzzing(1, 1500);
