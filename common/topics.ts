@@ -1,5 +1,8 @@
 /** The topic that every session of an app has. A lobby's topic is its conversation id. */
 export const EVERYONE = "*";
 
+/** Followed by a user's id, it is the topic of those who watch them. */
+export const PRESENCE_OF = "presence:";
+
 /** A lobby goes back to direct push once it has been calm for this long. */
 export const LOBBY_CALM_MS = 5000;

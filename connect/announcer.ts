@@ -1,61 +1,76 @@
 import type { Cluster } from "../common/cluster/cluster.js";
-import { chunks } from "../common/collections.js";
+import { addTo, chunks } from "../common/collections.js";
 import type { Qualified } from "../common/ids.js";
-import type { AnnouncedSession, Presence } from "../common/presence/presence.js";
+import type { AnnouncedSession, Elsewhere, Presence } from "../common/presence/presence.js";
 import { coalesce } from "../common/waiting.js";
 import type { Buckets } from "./buckets.js";
+import type { Session } from "./session.js";
+import type { Sightings } from "./sightings.js";
 
 /** Keeps each Redis script short. */
 const USERS_PER_ANNOUNCEMENT = 1000;
+
+/** The sessions that the users of one batch have on other nodes. */
+export type Rivals = ReadonlyMap<Qualified, Elsewhere[]>;
+
+export const announced = ({ deviceId, platform, signedInAt }: Session): AnnouncedSession => [
+  deviceId,
+  platform,
+  signedInAt,
+];
 
 /** Publishes this node's presence changes, one batch at a time: what changes during one is the next. */
 export class Announcer {
   private changed = new Set<Qualified>();
   private incarnation = "";
   private number = 0;
-  private readonly publishSoon = coalesce(() => this.publish());
+  readonly publishSoon = coalesce(() => this.publish());
 
   constructor(
     private readonly presence: Presence,
     private readonly cluster: Cluster,
     private readonly buckets: Buckets,
+    private readonly sightings: Sightings,
+    private readonly onPublished: (users: Set<Qualified>, rivals: Rivals) => void,
   ) {}
 
   /** Resolves once the user's sessions are published, or once that has failed and a recovery is due. */
-  announce(user: Qualified): Promise<void> {
+  announce(user: Qualified): Promise<Rivals> {
     this.changed.add(user);
     return this.publishSoon();
   }
 
   /** Publishes every session under the node's present incarnation. */
-  announceAll(): Promise<void> {
+  announceAll(): Promise<unknown> {
+    if (this.incarnation !== this.cluster.self.incarnation) this.number = 0;
     this.incarnation = this.cluster.self.incarnation;
-    this.number = 0;
     for (const bucket of this.buckets.all) for (const user of bucket.users.keys()) this.changed.add(user);
     return this.publishSoon();
   }
 
-  private async publish(): Promise<void> {
+  private async publish(): Promise<Rivals> {
     const { changed, incarnation } = this;
     const isCurrent = () => incarnation === this.cluster.self.incarnation;
+    const rivals = new Map<Qualified, Elsewhere[]>();
     this.changed = new Set();
     // An empty batch too: it is how push first hears of a new incarnation.
     for (const users of changed.size > 0 ? chunks([...changed], USERS_PER_ANNOUNCEMENT) : [[]]) {
-      if (!isCurrent()) return;
+      if (!isCurrent()) break;
       const sessions = users.map((user) => this.describe(user));
-      await this.presence
-        .announce({ incarnation, number: ++this.number, users, sessions, marker: "" })
-        .catch(() => isCurrent() && this.cluster.doubt());
+      try {
+        const found = await this.presence.announce({ incarnation, number: ++this.number, users, sessions, marker: "" });
+        for (const elsewhere of found) addTo(rivals, elsewhere[0], elsewhere);
+        this.sightings.add(users, sessions);
+      } catch {
+        if (isCurrent()) this.cluster.doubt();
+      }
     }
+    this.onPublished(changed, rivals);
+    return rivals;
   }
 
   private describe(user: Qualified): string {
     const sessions = this.buckets.sessionsOf(user);
-    const announced = sessions.map(({ deviceId, platform, connectedAt }): AnnouncedSession => [
-      deviceId,
-      platform,
-      connectedAt,
-    ]);
-    return sessions.length > 0 ? JSON.stringify(announced) : "";
+    return sessions.length > 0 ? JSON.stringify(sessions.map(announced)) : "";
   }
 }

@@ -4,7 +4,8 @@ import type { Log } from "../common/log.js";
 import { METHODS, unknownMethod, type Method } from "../common/methods.js";
 import { RateLimit } from "../common/rate-limit.js";
 import { NO_BYTES } from "../common/wire.js";
-import type { HelloRequest, RenewTokenRequest } from "../proto/gen/tidings/v1/socket.js";
+import type { AckRequest, HelloRequest, RenewTokenRequest } from "../proto/gen/tidings/v1/socket.js";
+import type { Acks } from "./acks.js";
 import { forwardedCall } from "./forwarding.js";
 import type { Logins } from "./logins.js";
 import { readBinary } from "./protocols/binary.js";
@@ -33,6 +34,7 @@ export class Calls {
     private readonly router: Router,
     private readonly logins: Logins,
     private readonly subscriptions: Subscriptions,
+    private readonly acks: Acks,
     private readonly log: Log,
   ) {
     this.rateLimit = new RateLimit(settings.rateLimit);
@@ -65,6 +67,10 @@ export class Calls {
     if (session.unansweredCalls >= this.settings.maxPendingCalls) throw this.tooManyCalls();
     const { request, params } = incoming.read(method);
     if (method.key === "session/ping") return incoming.answer({ result: NO_BYTES });
+    if (method.key === "session/ack") {
+      this.acks.acknowledge(session, request as AckRequest);
+      return incoming.answer({ result: NO_BYTES });
+    }
 
     const done = (outcome: Outcome) => {
       session.unansweredCalls--;

@@ -5,19 +5,24 @@ import type { Cluster } from "../common/cluster/cluster.js";
 import type { Accept, Dial } from "../common/cluster/links.js";
 import { Router } from "../common/cluster/router.js";
 import type { Log } from "../common/log.js";
-import type { Presence } from "../common/presence/presence.js";
+import { REVOCATION_POLL_MS, type Presence } from "../common/presence/presence.js";
 import { listening } from "../common/settings.js";
 import { drained, repeat, type Stoppable } from "../common/waiting.js";
 import type { AnswerBatch, CallBatch, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { Empty } from "../proto/gen/tidings/v1/basics.js";
+import { Acks } from "./acks.js";
 import { Announcer } from "./announcer.js";
 import { Buckets } from "./buckets.js";
 import { Calls } from "./calls.js";
+import { DeliveredMarks } from "./delivered-marks.js";
+import { Devices } from "./devices.js";
 import { LobbyReports } from "./lobby-reports.js";
 import { Logins } from "./logins.js";
 import { Resyncs } from "./resyncs.js";
+import { Revocations } from "./revocations.js";
 import { Session, SessionHost } from "./session.js";
 import type { ConnectSettings } from "./settings.js";
+import { Sightings } from "./sightings.js";
 import type { SocketHandlers } from "./sockets/socket.js";
 import { loadUws } from "./sockets/uws.js";
 import { listenWithWs } from "./sockets/ws.js";
@@ -25,6 +30,8 @@ import { Subscriptions } from "./subscriptions.js";
 import { Writes } from "./writes.js";
 
 const CHORE_PAUSE_MS = 500;
+/** For what people are waiting to see: a friend who comes online, or the end of a displaced session. */
+const PROMPT_PAUSE_MS = 200;
 
 export interface ConnectParts {
   settings: ConnectSettings;
@@ -39,13 +46,20 @@ export interface ConnectParts {
 export function createConnect({ settings, cluster, presence, dialLogic, metrics, log }: ConnectParts) {
   const router = new Router(cluster, dialLogic, log);
   const buckets = new Buckets();
-  const announcer = new Announcer(presence, cluster, buckets);
+  const devices = new Devices(settings.maxDevices, presence, cluster, buckets);
+  const sightings = new Sightings(router, cluster, buckets);
+  const announcer = new Announcer(presence, cluster, buckets, sightings, (users, rivals) =>
+    devices.enforceSoon(users, rivals),
+  );
+  const revocations = new Revocations(router, buckets);
+  const marks = new DeliveredMarks(router);
+  const acks = new Acks(settings.ackTimeoutMs, router, marks);
   const reports = new LobbyReports(presence, cluster, buckets);
   const subscriptions = new Subscriptions(router, buckets, (topic) => reports.touch(topic));
   const resyncs = new Resyncs(buckets, subscriptions);
-  const writes = new Writes(buckets, subscriptions, resyncs, reports);
-  const logins = new Logins(settings, router, buckets, announcer);
-  const calls = new Calls(settings, router, logins, subscriptions, log);
+  const writes = new Writes(buckets, subscriptions, resyncs, reports, acks);
+  const logins = new Logins(settings.helloTimeoutMs, { router, buckets, announcer, devices, revocations, acks });
+  const calls = new Calls(settings, router, logins, subscriptions, acks, log);
 
   const registers = [metrics];
   const closes = new Counter({
@@ -103,6 +117,14 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
       chores.push(
         repeat("close overdue sessions", CHORE_PAUSE_MS, log, () => logins.closeOverdue()),
         repeat("report on lobbies", CHORE_PAUSE_MS, log, () => reports.report()),
+        repeat("follow sign-outs and bans", REVOCATION_POLL_MS, log, () => revocations.poll()),
+        repeat("look for displaced sessions", PROMPT_PAUSE_MS, log, async () => {
+          for (const user of await devices.takeContested()) void announcer.announce(user);
+        }),
+        repeat("report who came and went", PROMPT_PAUSE_MS, log, () => sightings.report()),
+        repeat("report delivered marks", CHORE_PAUSE_MS, log, () => marks.report()),
+        repeat("time acknowledgements out", CHORE_PAUSE_MS, log, () => acks.expire()),
+        repeat("report missing acknowledgements", PROMPT_PAUSE_MS, log, () => acks.report()),
       );
     },
 
@@ -111,7 +133,12 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
       calls.isDraining = true;
       await drained(() => router.unanswered);
       logins.closeAll();
-      await Promise.all(chores.map((chore) => chore.stop()));
+      // The reports need logic, which may be stopping too.
+      let unfinished = 1;
+      void Promise.all([announcer.publishSoon(), ...chores.map((chore) => chore.stop())])
+        .then(() => Promise.allSettled([acks.report(), marks.report(), sightings.report()]))
+        .then(() => unfinished--);
+      await drained(() => unfinished);
       router.stop();
       await cluster.leave();
     },

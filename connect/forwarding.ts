@@ -2,8 +2,6 @@ import type { MethodKey } from "../common/methods.js";
 import type { ForwardedCall } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { Session } from "./session.js";
 
-export const originOf = ({ app, userId, id, deviceId }: Session) => ({ app, userId, session: id, deviceId });
-
 export function forwardedCall(
   { app, userId, id, deviceId }: Session,
   method: MethodKey,

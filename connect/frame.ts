@@ -8,9 +8,10 @@ const NOTIFICATIONS = descriptors.getMessage("tidings.v1.Packet")!.fields.map((f
   toJson: jsonWriter(field.message!),
 }));
 
-/** Notifications on their way to many sessions. They are turned into JSON once, and only if a session needs it. */
+/** Notifications on their way to many sessions. They are decoded and turned into JSON once, and only if a session needs it. */
 export class Frame {
   readonly binary: Buffer;
+  private cachedPackets: Packet[] | undefined = undefined;
   private cachedTexts: Buffer[] | undefined = undefined;
 
   constructor(encoded: Uint8Array) {
@@ -18,10 +19,22 @@ export class Frame {
   }
 
   get texts(): Buffer[] {
-    return (this.cachedTexts ??= decode(ServerFrame, this.binary).packets.flatMap((packet) => {
+    return (this.cachedTexts ??= this.packets.flatMap((packet) => {
       const known = NOTIFICATIONS.find(({ name }) => packet[name]);
       if (!known) return [];
       return Buffer.from(`{"jsonrpc":"2.0","method":"${known.name}","params":${known.toJson(packet[known.name]!)}}`);
     }));
+  }
+
+  /** The first and the last message that others wrote, if any. A frame's events are of one conversation. */
+  messagesFor(userId: string): { conversationId: string; firstSeq: number; seq: number } | undefined {
+    const isFromOther = ({ event }: Packet) => event?.message !== undefined && event.senderId !== userId;
+    const last = this.packets.findLast(isFromOther)?.event;
+    if (!last) return undefined;
+    return { conversationId: last.conversationId, firstSeq: this.packets.find(isFromOther)!.event!.seq, seq: last.seq };
+  }
+
+  private get packets(): Packet[] {
+    return (this.cachedPackets ??= decode(ServerFrame, this.binary).packets);
   }
 }

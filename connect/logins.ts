@@ -1,13 +1,26 @@
 import type { Router } from "../common/cluster/router.js";
 import { Refusal } from "../common/errors.js";
 import { checkId, qualify } from "../common/ids.js";
-import type { HelloRequest, RenewTokenRequest } from "../proto/gen/tidings/v1/socket.js";
+import type { LoginPolicy } from "../common/presence/presence.js";
+import { encode } from "../common/wire.js";
+import type { Identity } from "../proto/gen/tidings/internal/v1/tiers.js";
+import { HelloResponse, type HelloRequest, type RenewTokenRequest } from "../proto/gen/tidings/v1/socket.js";
+import type { Acks } from "./acks.js";
 import type { Announcer } from "./announcer.js";
 import type { Buckets } from "./buckets.js";
-import { originOf } from "./forwarding.js";
+import type { Devices } from "./devices.js";
 import type { Outcome } from "./protocols/protocol.js";
+import type { Revocations } from "./revocations.js";
 import type { Session } from "./session.js";
-import type { ConnectSettings } from "./settings.js";
+
+export interface LoginParts {
+  router: Router;
+  buckets: Buckets;
+  announcer: Announcer;
+  devices: Devices;
+  revocations: Revocations;
+  acks: Acks;
+}
 
 /** Signs sessions in, and ends those that never sign in or whose token runs out. */
 export class Logins {
@@ -15,10 +28,8 @@ export class Logins {
   private readonly strangers = new Set<Session>();
 
   constructor(
-    private readonly settings: ConnectSettings,
-    private readonly router: Router,
-    private readonly buckets: Buckets,
-    private readonly announcer: Announcer,
+    private readonly helloTimeoutMs: number,
+    private readonly parts: LoginParts,
   ) {}
 
   opened(session: Session): void {
@@ -30,31 +41,26 @@ export class Logins {
     this.unregister(session);
   }
 
-  /**
-   * The session is announced before it is admitted. So push knows of it before the client syncs, and whatever would
-   * have closed it either finds it or is found by the second check.
-   */
+  /** The session is announced before it is admitted, so push knows of it before the client syncs. */
   async hello(session: Session, request: HelloRequest): Promise<Outcome> {
-    session.deviceId = request.deviceId && checkId("deviceId", request.deviceId);
+    const { buckets, announcer, devices } = this.parts;
     session.platform = request.platform && checkId("platform", request.platform);
-    const { app, userId, expiresAt } = await this.authenticate(session, request.token);
+    const deviceId = request.deviceId && checkId("deviceId", request.deviceId);
+    const identity = await this.authenticate(session, request.token, deviceId);
     if (session.isClosed) throw new Refusal("UNAVAILABLE");
 
+    const { app, userId } = identity.hello!;
     const user = qualify(app, userId);
-    const { maxDevices } = this.settings;
-    if (this.buckets.sessionsOf(user).length >= maxDevices) {
-      throw new Refusal(
-        "TOO_MANY_DEVICES",
-        `This user is at the limit of ${maxDevices} connections (TIDINGS_MAX_DEVICES). Close one.`,
-      );
-    }
-    [session.app, session.userId, session.expiresAt] = [app, userId, expiresAt];
-    this.buckets.add(session, user);
+    [session.app, session.userId, session.deviceId] = [app, userId, identity.deviceId];
+    [session.signedInAt, session.promisesAcks] = [Date.now(), request.acks];
+    devices.setPolicy(app, identity.loginPolicy as LoginPolicy);
+    devices.requireRoom(session, user);
+    buckets.add(session, user);
+    const outcome = this.accept(session, identity);
     try {
-      await this.announcer.announce(user);
-      const result = await this.router.ask(originOf(session), "session/hello", request);
+      devices.requireRoom(session, user, (await announcer.announce(user)).get(user));
       this.strangers.delete(session);
-      return { result };
+      return outcome;
     } catch (error) {
       this.unregister(session);
       throw error;
@@ -62,18 +68,20 @@ export class Logins {
   }
 
   async renew(session: Session, request: RenewTokenRequest): Promise<Outcome> {
-    const result = await this.router.ask(originOf(session), "session/renewToken", request);
-    session.expiresAt = (await this.authenticate(session, request.token)).expiresAt;
-    return { result };
+    const identity = await this.authenticate(session, request.token, session.deviceId);
+    const { app, userId } = identity.hello!;
+    if (app !== session.app || userId !== session.userId || identity.deviceId !== session.deviceId)
+      throw new Refusal("TOKEN_INVALID", "This token is another user's or device's. Connect again with it.");
+    return this.accept(session, identity);
   }
 
   closeOverdue(): void {
     const now = Date.now();
     for (const session of this.strangers) {
-      if (session.connectedAt + this.settings.helloTimeoutMs > now) break;
+      if (session.connectedAt + this.helloTimeoutMs > now) break;
       session.close("HELLO_TIMEOUT");
     }
-    for (const bucket of this.buckets.all) {
+    for (const bucket of this.parts.buckets.all) {
       for (const sessions of bucket.users.values()) {
         for (const session of sessions) if (session.expiresAt <= now) session.close("TOKEN_EXPIRED");
       }
@@ -81,18 +89,26 @@ export class Logins {
   }
 
   closeAll(): void {
-    for (const session of [...this.strangers, ...this.buckets.sessions()]) session.close("SHUTTING_DOWN");
+    for (const session of [...this.strangers, ...this.parts.buckets.sessions()]) session.close("SHUTTING_DOWN");
   }
 
-  private authenticate({ id, deviceId }: Session, token: string) {
+  private authenticate({ id }: Session, token: string, deviceId: string) {
     // With no user yet, the session's id spreads these calls over the logic nodes.
-    return this.router.call("internal/authenticate", { token, deviceId }, { app: "", userId: id });
+    return this.parts.router.call("internal/authenticate", { token, deviceId }, { app: "", userId: id });
+  }
+
+  private accept(session: Session, { hello, issuedAt, revocationVersion }: Identity): Outcome {
+    [session.issuedAt, session.expiresAt] = [issuedAt, hello!.expiresAt];
+    this.parts.revocations.rewindTo(revocationVersion);
+    return { result: encode(HelloResponse, hello!) };
   }
 
   private unregister(session: Session): void {
+    const { buckets, announcer, acks } = this.parts;
     const { user } = session;
     if (!user) return;
-    this.buckets.remove(session, user);
-    void this.announcer.announce(user);
+    if (session.promisesAcks) acks.closed(session, user);
+    buckets.remove(session, user);
+    void announcer.announce(user);
   }
 }

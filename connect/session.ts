@@ -27,8 +27,11 @@ export class Session {
   deviceId = "";
   platform = "";
   readonly connectedAt = Date.now();
-  /** When its token expires. */
+  signedInAt = 0;
+  /** When its token was issued, and when it expires. */
+  issuedAt = 0;
   expiresAt = 0;
+  promisesAcks = false;
   unansweredCalls = 0;
   private outgoing: (Buffer | string)[] | undefined = undefined;
 

@@ -17,7 +17,10 @@ export const connectSettings = {
     .default(4 << 20)
     .describe("A socket with more than this waiting to be read is closed."),
   maxPendingCalls: integer(1).default(2000).describe("Unanswered calls per connection, and calls per frame."),
-  maxDevices: integer(1).default(20).describe("Connections per user."),
+  maxDevices: integer(1).default(20).describe("Connections per user, on all nodes together."),
+  ackTimeoutMs: integer(100)
+    .default(10_000)
+    .describe("A message that a connection with `acks` has not acknowledged in this time is notified."),
 };
 
 export type ConnectSettings = SettingsOf<typeof connectSettings>;

@@ -48,7 +48,8 @@ export class Subscriptions {
     if (effect.subscribe.length === 0) return done(first);
 
     const granted = this.granted.get(session) ?? new Map<Qualified, Grant>();
-    const added = effect.subscribe.map((topic) => qualify(session.app, topic)).filter((topic) => !granted.has(topic));
+    const topics = effect.subscribe.map((topic) => qualify(session.app, topic));
+    const added = topics.filter((topic) => !granted.has(topic));
     if (granted.size + added.length > MAX_TOPICS_PER_SESSION) {
       const message = `A connection follows at most ${MAX_TOPICS_PER_SESSION} lobbies and users. Leave some first.`;
       return done({ result: NO_BYTES, error: new Refusal("FULL", message).failure });
@@ -56,6 +57,8 @@ export class Subscriptions {
     const held = this.held.get(session) ?? new Map<Qualified, Frame[]>();
     this.granted.set(session, granted);
     this.held.set(session, held);
+    // What it already had passes to the new grant, or a changing list would keep every earlier call alive.
+    for (const topic of topics) if (granted.has(topic) && !held.has(topic)) granted.set(topic, grant);
     for (const topic of added) {
       granted.set(topic, grant);
       held.set(topic, []);

@@ -1,7 +1,7 @@
-import type { CloseReason } from "../common/errors.js";
 import { appOf, unqualify, type Qualified } from "../common/ids.js";
 import { EVERYONE } from "../common/topics.js";
-import type { Close, Effect, Write } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { Effect, Write } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type { Acks } from "./acks.js";
 import type { Buckets } from "./buckets.js";
 import { Frame } from "./frame.js";
 import type { LobbyReports } from "./lobby-reports.js";
@@ -9,9 +9,6 @@ import { LobbySignals } from "./lobby-signals.js";
 import type { Resyncs } from "./resyncs.js";
 import type { Session } from "./session.js";
 import type { Subscriptions } from "./subscriptions.js";
-
-const matches = (session: Session, { deviceId, platform }: Close) =>
-  (!deviceId || deviceId === session.deviceId) && (platform === undefined || platform === session.platform);
 
 /** Hands what push sends to the sessions that it is for. */
 export class Writes {
@@ -22,6 +19,7 @@ export class Writes {
     private readonly subscriptions: Subscriptions,
     private readonly resyncs: Resyncs,
     private readonly reports: LobbyReports,
+    private readonly acks: Acks,
   ) {
     this.signals = new LobbySignals((topic, frame) => subscriptions.notify(topic, frame));
   }
@@ -31,10 +29,14 @@ export class Writes {
     if (write.topic) return this.applyToTopic(write, write.topic as Qualified, frame);
     if (write.users.length === 0 && write.effect?.resync) return this.resyncs.resyncAll();
     const { effect, exceptSession } = write;
-    for (const user of write.users) {
-      for (const session of this.buckets.sessionsOf(user as Qualified)) {
+    let now = 0;
+    for (const user of write.users as Qualified[]) {
+      const sessions = this.buckets.sessionsOf(user);
+      if (frame && sessions.length === 0) this.acks.undelivered(user, frame);
+      for (const session of sessions) {
         if (session.id === exceptSession) continue;
         if (frame) session.notify(frame);
+        if (frame && session.promisesAcks) this.acks.sent(session, frame, (now ||= Date.now()));
         if (effect) this.affect(session, effect);
       }
     }
@@ -55,6 +57,5 @@ export class Writes {
   private affect(session: Session, effect: Effect): void {
     this.subscriptions.unsubscribe(session, effect);
     if (effect.resync) this.resyncs.resync(session);
-    if (effect.close && matches(session, effect.close)) session.close(effect.close.reason as CloseReason);
   }
 }

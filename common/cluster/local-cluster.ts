@@ -1,7 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { Cluster, ClusterEvents, ClusterNode, TierName } from "./cluster.js";
 
-const only = (tier: TierName): [ClusterNode] => [{ tier, incarnation: tier, address: tier }];
+/** The incarnation is new at each start, which shows that whoever was stored as online before is gone. */
+const only = (tier: TierName): [ClusterNode] => [
+  { tier, incarnation: randomBytes(9).toString("base64url"), address: tier },
+];
 const NODES = { connect: only("connect"), logic: only("logic"), push: only("push") };
 const done = () => Promise.resolve();
 

@@ -1,27 +1,30 @@
 import { PresenceMessage } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Qualified } from "../ids.js";
-import type { Presence, PresenceListener, SessionsByNode } from "./presence.js";
+import type { Elsewhere, LastNumbers, Presence, PresenceListener, SessionsByNode } from "./presence.js";
 
 function store(entries: Map<string, string>, key: string, value: string): void {
   if (value) entries.set(key, value);
   else entries.delete(key);
 }
 
+/** For the one connect node of a standalone process. It has no rival, and none of its messages is lost. */
 export class MemoryPresence implements Presence {
   private readonly nodes = new Map<string, Map<string, string>>();
   private readonly topics = new Map<string, string>();
   private readonly listeners: PresenceListener[] = [];
   readonly resubscribe = () => undefined;
   readonly close = () => undefined;
+  readonly contest = () => Promise.resolve();
+  readonly takeContested = () => Promise.resolve([]);
 
-  announce(changes: PresenceMessage): Promise<void> {
+  announce(changes: PresenceMessage): Promise<Elsewhere[]> {
     const node = this.nodes.get(changes.incarnation) ?? new Map<string, string>();
     this.nodes.set(changes.incarnation, node);
     changes.users.forEach((user, i) => store(node, user, changes.sessions[i]!));
     return this.publish(changes);
   }
 
-  publishMarker(marker: string): Promise<void> {
+  publishMarker(marker: string): Promise<LastNumbers> {
     return this.publish(PresenceMessage.create({ marker }));
   }
 
@@ -34,6 +37,14 @@ export class MemoryPresence implements Presence {
     return Promise.resolve([...this.nodes].map(([id, node]) => [id, users.map((user) => node.get(user) ?? null)]));
   }
 
+  listNodes(): Promise<string[]> {
+    return Promise.resolve([...this.nodes.keys()]);
+  }
+
+  scan(incarnation: string): Promise<[string, string[]]> {
+    return Promise.resolve(["0", [...(this.nodes.get(incarnation) ?? [])].flat()]);
+  }
+
   reportTopics(_incarnation: string, reports: [Qualified, string][]): Promise<void> {
     for (const [topic, report] of reports) store(this.topics, topic, report);
     return Promise.resolve();
@@ -43,8 +54,8 @@ export class MemoryPresence implements Presence {
     return Promise.resolve([[asker, [this.topics.get(topic) ?? null]]]);
   }
 
-  private publish(message: PresenceMessage): Promise<void> {
+  private publish(message: PresenceMessage): Promise<never[]> {
     for (const listener of this.listeners) listener.heard(message);
-    return Promise.resolve();
+    return Promise.resolve([]);
   }
 }

@@ -3,32 +3,78 @@ import { PresenceMessage } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Qualified } from "../ids.js";
 import { defineScript, redisNames, type Script } from "../redis.js";
 import { decode, encode } from "../wire.js";
-import type { Presence, PresenceListener, SessionsByNode } from "./presence.js";
+import type { Elsewhere, LastNumbers, Presence, PresenceListener, SessionsByNode } from "./presence.js";
+
+/** A page blocks Redis for about two milliseconds. */
+const USERS_PER_PAGE = 5000;
+const CONTESTED_PER_TAKE = 1000;
+/** Longer than the longest lease: a node that has not looked by then is reborn, and announces everyone again. */
+const CONTESTED_LIFE_MS = 120_000;
 
 // Each incarnation has one hash, user -> sessions, which goes with its lease. So nothing is refreshed or swept per user.
-// Both scripts take the key's prefix, an incarnation and the key's suffix.
-const REQUIRE_LEASE = `if redis.call('HEXISTS', KEYS[1], ARGV[2]) == 0 then return redis.error_reply('ERR no lease') end`;
-
-const ANNOUNCE = `${REQUIRE_LEASE}
-local key = ARGV[1] .. ARGV[2] .. ARGV[3]
-for i = 6, #ARGV, 2 do
-  if ARGV[i + 1] == '' then redis.call('HDEL', key, ARGV[i]) else redis.call('HSET', key, ARGV[i], ARGV[i + 1]) end
+// These scripts take the key's prefix, an incarnation and the key's suffix.
+const PRELUDE = `
+if redis.call('HEXISTS', KEYS[1], ARGV[2]) == 0 then return redis.error_reply('ERR no lease') end
+local function keyOf(node) return ARGV[1] .. node .. ARGV[3] end
+local function connectNodes()
+  local leases, nodes = redis.call('HGETALL', KEYS[1]), {}
+  for i = 1, #leases, 2 do
+    if string.find(leases[i + 1], ' connect ', 1, true) then nodes[#nodes + 1] = leases[i] end
+  end
+  return nodes
 end
-if ARGV[4] ~= '' then redis.call('PUBLISH', ARGV[4], ARGV[5]) end`;
+local function store(from)
+  local key, kept = keyOf(ARGV[2]), {}
+  for i = from, #ARGV, 2 do
+    if ARGV[i + 1] == '' then redis.call('HDEL', key, ARGV[i])
+    else redis.call('HSET', key, ARGV[i], ARGV[i + 1]); kept[#kept + 1] = ARGV[i] end
+  end
+  return kept
+end`;
 
-const LOAD = `${REQUIRE_LEASE}
-local leases, found = redis.call('HGETALL', KEYS[1]), {}
-for i = 1, #leases, 2 do
-  if string.find(leases[i + 1], ' connect ', 1, true) then
-    found[#found + 1] = { leases[i], redis.call('HMGET', ARGV[1] .. leases[i] .. ARGV[3], unpack(ARGV, 4)) }
+const ANNOUNCE = `${PRELUDE}
+local me, numbers, number, channel, message = ARGV[2], ARGV[4], ARGV[5], ARGV[6], ARGV[7]
+if number == '1' then
+  for _, node in ipairs(redis.call('HKEYS', numbers)) do
+    if redis.call('HEXISTS', KEYS[1], node) == 0 then redis.call('HDEL', numbers, node) end
   end
 end
+local present, elsewhere = store(8), {}
+redis.call('HSET', numbers, me, number)
+redis.call('PUBLISH', channel, message)
+for _, node in ipairs(#present > 0 and connectNodes() or {}) do
+  for i, sessions in ipairs(node ~= me and redis.call('HMGET', keyOf(node), unpack(present)) or {}) do
+    if sessions then elsewhere[#elsewhere + 1] = { present[i], node, sessions } end
+  end
+end
+return elsewhere`;
+
+const STORE = `${PRELUDE}
+store(4)`;
+
+const LOAD = `${PRELUDE}
+local found = {}
+for i, node in ipairs(connectNodes()) do found[i] = { node, redis.call('HMGET', keyOf(node), unpack(ARGV, 4)) } end
 return found`;
+
+const MARK = `
+redis.call('PUBLISH', ARGV[1], ARGV[2])
+local all, numbers = redis.call('HGETALL', KEYS[1]), {}
+for i = 1, #all, 2 do numbers[#numbers + 1] = { all[i], tonumber(all[i + 1]) } end
+return numbers`;
+
+const CONTEST = `
+redis.call('SADD', KEYS[1], unpack(ARGV))
+redis.call('PEXPIRE', KEYS[1], ${CONTESTED_LIFE_MS})`;
 
 export class RedisPresence implements Presence {
   private readonly names: ReturnType<typeof redisNames>;
-  private readonly announceScript: Script<void>;
+  private readonly numbersKey: string;
+  private readonly announceScript: Script<Elsewhere[]>;
+  private readonly storeScript: Script<void>;
   private readonly loadScript: Script<SessionsByNode>;
+  private readonly markScript: Script<LastNumbers>;
+  private readonly contestScript: Script<void>;
   private subscriber?: Redis;
 
   constructor(
@@ -36,25 +82,25 @@ export class RedisPresence implements Presence {
     namespace: string,
   ) {
     this.names = redisNames(namespace);
+    this.numbersKey = `${this.names.channel}:numbers`;
     this.announceScript = defineScript(redis, ANNOUNCE);
+    this.storeScript = defineScript(redis, STORE);
     this.loadScript = defineScript(redis, LOAD);
+    this.markScript = defineScript(redis, MARK);
+    this.contestScript = defineScript(redis, CONTEST);
   }
 
-  announce(changes: PresenceMessage): Promise<void> {
+  announce(changes: PresenceMessage): Promise<Elsewhere[]> {
     const { leases, sessions, channel } = this.names;
-    const pairs = changes.users.flatMap((user, i) => [user, changes.sessions[i]!]);
-    return this.announceScript(leases, [
-      sessions,
-      changes.incarnation,
-      "",
-      channel,
-      encode(PresenceMessage, changes),
-      ...pairs,
-    ]);
+    const { incarnation, number } = changes;
+    const args = [sessions, incarnation, "", this.numbersKey, number, channel, encode(PresenceMessage, changes)];
+    changes.users.forEach((user, i) => args.push(user, changes.sessions[i]!));
+    return this.announceScript(leases, args);
   }
 
-  async publishMarker(marker: string): Promise<void> {
-    await this.redis.publish(this.names.channel, encode(PresenceMessage, PresenceMessage.create({ marker })));
+  publishMarker(marker: string): Promise<LastNumbers> {
+    const message = encode(PresenceMessage, PresenceMessage.create({ marker }));
+    return this.markScript(this.numbersKey, [this.names.channel, message]);
   }
 
   subscribe(listener: PresenceListener): void {
@@ -78,15 +124,24 @@ export class RedisPresence implements Presence {
     return this.loadScript(this.names.leases, [this.names.sessions, asker, "", ...users]);
   }
 
+  listNodes(): Promise<string[]> {
+    return this.redis.hkeys(this.numbersKey);
+  }
+
+  scan(incarnation: string, cursor: string): Promise<[string, string[]]> {
+    return this.redis.hscan(this.names.sessions + incarnation, cursor, "COUNT", USERS_PER_PAGE);
+  }
+
+  contest(incarnation: string, users: Qualified[]): Promise<void> {
+    return this.contestScript(this.contestedKey(incarnation), users);
+  }
+
+  takeContested(incarnation: string): Promise<Qualified[]> {
+    return this.redis.spop(this.contestedKey(incarnation), CONTESTED_PER_TAKE) as Promise<Qualified[]>;
+  }
+
   reportTopics(incarnation: string, reports: [Qualified, string][]): Promise<void> {
-    return this.announceScript(this.names.leases, [
-      this.names.sessions,
-      incarnation,
-      ":topics",
-      "",
-      "",
-      ...reports.flat(),
-    ]);
+    return this.storeScript(this.names.leases, [this.names.sessions, incarnation, ":topics", ...reports.flat()]);
   }
 
   loadTopic(asker: string, topic: Qualified): Promise<SessionsByNode> {
@@ -95,5 +150,9 @@ export class RedisPresence implements Presence {
 
   close(): void {
     this.subscriber?.disconnect();
+  }
+
+  private contestedKey(incarnation: string): string {
+    return `${this.names.sessions}${incarnation}:contested`;
   }
 }

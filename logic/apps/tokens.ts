@@ -11,11 +11,15 @@ const MAX_TOKEN_CHARS = 8192;
 export interface Token {
   app: App;
   userId: string;
+  /** Empty unless the token is for one device only. */
+  deviceId: string;
   issuedAt: number;
   expiresAt: number;
 }
 
 type Claims = Record<string, unknown>;
+
+const isIdClaim = (claim: unknown): claim is string => typeof claim === "string" && isId(claim) && claim.isWellFormed();
 
 const invalid = (why: string) =>
   new Refusal("TOKEN_INVALID", `The token is not valid: ${why}. Get a new one from your backend.`);
@@ -26,6 +30,21 @@ function refusalFor(error: unknown): Refusal {
     return new Refusal("TOKEN_EXPIRED");
   }
   return invalid(error instanceof Error ? error.message.replace(/\.$/, "").toWellFormed() : "it cannot be read");
+}
+
+/** While a secret is rotated, a token may be signed with either. */
+function secretVerifier(key: string, altKey?: string): (token: string) => Claims {
+  const verify = createVerifier({ key, algorithms: ["HS256"] });
+  const verifyAlt = altKey && secretVerifier(altKey);
+  return (token) => {
+    try {
+      return verify(token) as Claims;
+    } catch (error) {
+      if (verifyAlt && error instanceof TokenError && error.code === "FAST_JWT_INVALID_SIGNATURE")
+        return verifyAlt(token);
+      throw error;
+    }
+  };
 }
 
 function jwksVerifier({ url, issuer, audience }: NonNullable<App["jwks"]>) {
@@ -46,7 +65,7 @@ export class Tokens {
 
   constructor(private readonly apps: Apps) {
     for (const app of apps.all) {
-      if (app.jwtSecret) this.bySecret.set(app, createVerifier({ key: app.jwtSecret, algorithms: ["HS256"] }));
+      if (app.jwtSecret) this.bySecret.set(app, secretVerifier(app.jwtSecret, app.altJwtSecret));
       if (app.jwks) this.byJwks.set(app, jwksVerifier(app.jwks));
     }
   }
@@ -58,14 +77,15 @@ export class Tokens {
       const app = this.appOf(payload);
       const verify = app && (header.alg === "HS256" ? this.bySecret : this.byJwks).get(app);
       if (!verify) throw invalid("no app has a key for it");
-      const { sub, iat, exp } = await verify(token);
-      if (typeof sub !== "string" || !isId(sub) || !sub.isWellFormed())
-        throw invalid("sub must be a user id, as a string");
+      const { sub, iat, exp, deviceId = "" } = await verify(token);
+      if (!isIdClaim(sub)) throw invalid("sub must be a user id, as a string");
+      if (deviceId !== "" && !isIdClaim(deviceId)) throw invalid("deviceId must be a device id, as a string");
       if (typeof iat !== "number" || typeof exp !== "number") throw invalid("it needs iat and exp");
       if (iat * 1000 > Date.now() + CLOCK_SKEW_MS) throw invalid("iat is in the future; it is counted in seconds");
       return {
         app,
         userId: sub,
+        deviceId,
         issuedAt: Math.max(0, Math.floor(iat * 1000)),
         expiresAt: Math.min(Math.floor(exp * 1000), Number.MAX_SAFE_INTEGER),
       };

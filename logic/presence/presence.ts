@@ -1,3 +1,116 @@
-import type { Row } from "../calls/rows.js";
+import { z } from "zod";
+import { qualify, unqualify, type Qualified } from "../../common/ids.js";
+import { platformsOf, sessionsIn } from "../../common/presence/presence.js";
+import { PRESENCE_OF } from "../../common/topics.js";
+import type { Presence } from "../../proto/gen/tidings/v1/presence.js";
+import type { Caller } from "../calls/caller.js";
+import { fromCursor, nextCursor } from "../calls/cursors.js";
+import { internalRow, readRow, writeRow, type Row } from "../calls/rows.js";
+import type { Context } from "../context.js";
+import { joinPlatforms, LEAVING, neverSeen, platformsIn, shownIn, toldIn } from "./states.js";
+import { Sweeper } from "./sweeper.js";
+import { forgetPresence, readRows, setHidden, settle } from "./telling.js";
+import { locate } from "./whereabouts.js";
 
-export const presenceRows = (): Row[] => [];
+const SWEEP_PAUSE_MS = 500;
+
+/** As things are at this moment, with no grace. */
+async function presenceNow(context: Context, users: Qualified[], caller: Caller): Promise<Presence[]> {
+  const [rows, found] = await Promise.all([readRows(context.database.reads, users), locate(context, users)]);
+  return users.map((user, i) => {
+    const row = rows.get(user) ?? neverSeen(user);
+    if (row.hidden && !caller.isBackend && user !== caller.user) return shownIn(row);
+    const { nodes, sessions, platforms } = found[i]!;
+    const online = nodes.length > 0;
+    // Their leaving is not stored yet, so it was a moment ago.
+    const hasJustLeft = !online && row.nodes !== null && row.nodes !== LEAVING;
+    const lastSeenAt = hasJustLeft ? Date.now() : Math.max(row.seen_at, ...sessions.map(([, , at]) => at));
+    return { userId: unqualify(user), online, platforms, lastSeenAt, changedAt: row.changed_at };
+  });
+}
+
+/** Changes follow from what is stored, so a watch must start from that. Whoever has just arrived is stored first. */
+async function presenceAsTold(context: Context, users: Qualified[]): Promise<Presence[]> {
+  const read = async () => {
+    const rows = await readRows(context.database.reads, users);
+    return users.map((user) => rows.get(user) ?? neverSeen(user));
+  };
+  // Without Redis, what is stored is the best that anyone knows.
+  const [rows, found] = await Promise.all([read(), locate(context, users).catch(() => [])]);
+  const arrivals = found.flatMap(({ nodes, platforms }, i) => {
+    const row = rows[i]!;
+    const isNews = nodes.length > 0 && joinPlatforms([...platformsIn(row), ...platforms]) !== row.platforms;
+    return isNews ? [{ user: row.user, at: Date.now() }] : [];
+  });
+  if (arrivals.length === 0) return rows.map(shownIn);
+  await settle(context, arrivals);
+  return (await read()).map(shownIn);
+}
+
+/** The app's ids are those between its name with a slash, and its name with the next character. */
+const onlineIn = ({ database }: Context, { app }: Caller, afterUserId = "") =>
+  database.reads
+    .selectFrom("presence")
+    .where("user", ">", qualify(app.name, afterUserId))
+    .where("user", "<", `${app.name}0` as Qualified)
+    .where("nodes", "<", LEAVING);
+
+export function presenceRows(context: Context): Row[] {
+  const { limits } = context;
+  const usersIn = (userIds: string[], { app }: Caller) =>
+    limits.ids("userIds", userIds).map((userId) => qualify(app.name, userId));
+  const sweeper = new Sweeper(context);
+  context.every(SWEEP_PAUSE_MS, "turn users offline", () => sweeper.sweep());
+  context.erasers.push((backend, userId) => forgetPresence(context, backend.userNamed("userId", userId)));
+
+  return [
+    readRow(["chat/getPresence", "admin/getPresence"], async ({ userIds }, caller) => ({
+      items: await presenceNow(context, usersIn(userIds, caller), caller),
+    })),
+
+    readRow(["session/watchPresence"], async ({ userIds }, caller) => {
+      const users = usersIn(userIds, caller);
+      if (caller.subscribed) return { items: await presenceAsTold(context, users) };
+      caller.effect = { unsubscribePrefix: PRESENCE_OF, subscribe: users.map((user) => PRESENCE_OF + unqualify(user)) };
+      return { items: [] };
+    }),
+
+    writeRow(["chat/hidePresence"], async ({ hidden }, caller) => {
+      await setHidden(context, caller.user, hidden);
+      return {};
+    }),
+
+    readRow(["admin/countOnline"], (_request, caller) =>
+      onlineIn(context, caller)
+        .select((row) => row.fn.countAll<number>().as("users"))
+        .executeTakeFirstOrThrow(),
+    ),
+
+    readRow(["admin/listOnline"], async (request, caller) => {
+      const limit = limits.pageSize(request.limit);
+      const rows = await onlineIn(context, caller, fromCursor(request.cursor, z.string()))
+        .selectAll()
+        .orderBy("user")
+        .limit(limit + 1)
+        .execute();
+      const items = rows.slice(0, limit).map(toldIn);
+      return { items, nextCursor: nextCursor(rows, items, (last) => last.userId) };
+    }),
+
+    readRow(["admin/listSessions"], async ({ userId }, caller) => {
+      const [found] = await locate(context, [caller.userNamed("userId", userId)]);
+      const items = found!.sessions.map(([deviceId, platform, connectedAt]) => ({ deviceId, platform, connectedAt }));
+      return { items: items.sort((a, b) => a.connectedAt - b.connectedAt) };
+    }),
+
+    internalRow("internal/noteSightings", async ({ users, times, sessions }) => {
+      const sightings = users.map((user, i) => ({
+        user: user as Qualified,
+        at: times[i]!,
+        arrivedOn: sessions[i] ? platformsOf(sessionsIn(sessions[i])) : undefined,
+      }));
+      await settle(context, sightings);
+      return {};
+    }),
+  ];
+}

@@ -3,6 +3,7 @@
 import { unqualify, type Qualified } from "../../common/ids.js";
 import type { Presence } from "../../proto/gen/tidings/v1/presence.js";
 import type { Flag } from "../database/tables.js";
+import type { Whereabouts } from "./whereabouts.js";
 
 /** A user who is back within this time has not been away. */
 export const GRACE_MS = 3000;
@@ -25,16 +26,10 @@ export interface PresenceRow {
   changed_at: number;
 }
 
-/** Where a user is connected now. */
-export interface Whereabouts {
-  nodes: string[];
-  platforms: string[];
-}
-
 /** What a connect node, or its death, says of a user. */
 export interface Sighting {
   user: Qualified;
-  /** When they were last known to be there, or 0. */
+  /** When they were last known to be there, or 0 if that is no news. */
   at: number;
   /** The platforms of sessions that began, which may have ended already. */
   arrivedOn?: readonly string[];

@@ -7,6 +7,7 @@ import type { App, Apps } from "../apps/apps.js";
 import { Tokens, type Token } from "../apps/tokens.js";
 import type { Database } from "../database/database.js";
 import type { LogicSettings } from "../settings.js";
+import { Revocations } from "./revocations.js";
 
 /** The headers, or gRPC metadata, that say who calls. */
 export interface Presented {
@@ -30,21 +31,30 @@ function userIdIn(header: string): string {
 
 /** Turns what a caller presents into who they are, for every door. */
 export class Credentials {
+  readonly revocations: Revocations;
   private readonly tokens: Tokens;
   private readonly rateLimit: RateLimit;
 
   constructor(
     private readonly apps: Apps,
     settings: LogicSettings,
-    readonly database: Database,
+    database: Database,
   ) {
+    this.revocations = new Revocations(database);
     this.tokens = new Tokens(apps);
     this.rateLimit = new RateLimit(settings.rateLimit);
   }
 
-  /** Refuses a token that is not valid. */
-  check(token: string): Promise<Token> {
-    return this.tokens.verify(token);
+  /**
+   * Refuses a token that is not valid, or that a sign-out or a ban has revoked. `deviceId` is the device that the caller
+   * says it is. The result has the version of the revocations that the check covered.
+   */
+  async check(text: string, deviceId = ""): Promise<Token & { version: number }> {
+    const token = await this.tokens.verify(text);
+    if (token.deviceId && deviceId && token.deviceId !== deviceId)
+      throw new Refusal("TOKEN_INVALID", "This token is for another deviceId. Get one for this device.");
+    const version = await this.revocations.check(token, deviceId);
+    return { ...token, deviceId: token.deviceId || deviceId, version };
   }
 
   /** For a user's call that did not come through connect, which has its own rate limit. */
@@ -72,8 +82,8 @@ export class Credentials {
       if (!actingAs) throw new Refusal("INVALID_FIELD", "With the API key, a Chat call needs the header tidings-user.");
       return { app: backendsApp.name, userId: userIdIn(actingAs), byBackend: true };
     }
-    const { app, userId } = await this.ofUser(authorization);
+    const { app, userId, deviceId } = await this.ofUser(authorization);
     if (actingAs) throw new Refusal("FORBIDDEN", "Only the API key may be used with tidings-user.");
-    return { app: app.name, userId };
+    return { app: app.name, userId, deviceId };
   }
 }

@@ -1,24 +1,28 @@
-import { Refusal } from "../../common/errors.js";
-import { internalRow, writeRow, type Row } from "../calls/rows.js";
+import { internalRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
+import { acknowledgementRows } from "./acknowledgements.js";
+import { revokingRows } from "./revoking.js";
 
-export const sessionRows = ({ credentials, installation, httpUrl, settings }: Context): Row[] => [
-  internalRow("internal/authenticate", async ({ token }) => {
-    const { app, userId, expiresAt } = await credentials.check(token);
-    return { app: app.name, userId, expiresAt };
-  }),
+export function sessionRows(context: Context): Row[] {
+  const { credentials, installation, httpUrl, settings } = context;
+  context.onStart(credentials.revocations.catchUp);
 
-  writeRow(["session/hello", "session/renewToken"], async ({ token }, caller) => {
-    const { app, userId, expiresAt } = await credentials.check(token);
-    if (app !== caller.app || userId !== caller.userId)
-      throw new Refusal("TOKEN_INVALID", "This token is another user's. Connect again with it.");
-    return {
-      userId,
-      app: app.name,
-      expiresAt,
-      httpUrl,
-      epoch: installation.epoch,
-      maxFrameBytes: settings.maxFrameBytes,
-    };
-  }),
-];
+  return [
+    internalRow("internal/authenticate", async (request) => {
+      const token = await credentials.check(request.token, request.deviceId);
+      const { app, userId, expiresAt } = token;
+      const { maxFrameBytes } = settings;
+      return {
+        hello: { userId, app: app.name, expiresAt, httpUrl, epoch: installation.epoch, maxFrameBytes },
+        deviceId: token.deviceId,
+        issuedAt: Math.min(token.issuedAt, Date.now()),
+        revocationVersion: token.version,
+        loginPolicy: app.loginPolicy,
+      };
+    }),
+
+    internalRow("internal/listRevocations", ({ afterVersion }) => credentials.revocations.list(afterVersion)),
+    ...revokingRows(context),
+    ...acknowledgementRows(context),
+  ];
+}

@@ -1,73 +1,86 @@
 import { LRUCache } from "lru-cache";
-import type { Cluster } from "../../common/cluster/cluster.js";
 import { hashOf } from "../../common/cluster/rendezvous.js";
-import { addTo, chunks } from "../../common/collections.js";
+import { addTo } from "../../common/collections.js";
 import type { Qualified } from "../../common/ids.js";
-import type { Presence } from "../../common/presence/presence.js";
-import { NOWHERE, withChange, type OnlineCache, type Place } from "./online-cache.js";
+import type { OnlineCache, Phase } from "./online-cache.js";
+import { withChange, type Change, type PlaceReader, type Places } from "./places.js";
 import type { OnlineSettings } from "./settings.js";
 
-/** Lua can pass about 8,000 arguments to one command. */
-const USERS_PER_LOAD = 2000;
-
-type Shard = LRUCache<Qualified, readonly Place[]>;
+type Shard = LRUCache<Qualified, Places>;
 
 /** Holds the users who were asked about lately, online or not, and loads the rest. */
 export class LruOnlineCache implements OnlineCache {
+  phase: Phase = "subscribing";
+  readonly counts = { hits: 0, misses: 0 };
+  /** A dead node's places are ignored, and go with their entries. */
+  readonly tidy = () => Promise.resolve();
+  readonly stop = () => undefined;
   private shards: (Shard | undefined)[] = [];
   /** For each load under way, the changes heard since it began. They go on top of what it brings. */
-  private readonly loads = new Set<Map<Qualified, Place[]>>();
+  private readonly loads = new Set<Map<Qualified, Change[]>>();
 
   constructor(
-    private readonly presence: Presence,
-    private readonly cluster: Cluster,
+    private readonly reader: PlaceReader,
     private readonly settings: OnlineSettings,
-  ) {}
+  ) {
+    this.distrust();
+  }
 
-  async find(users: readonly Qualified[]): Promise<(readonly Place[])[]> {
-    const misses = new Set<Qualified>();
-    const cached = users.map((user) => this.shardOf(user).get(user) ?? void misses.add(user));
-    const loaded = new Map<Qualified, readonly Place[]>();
-    for (const page of chunks([...misses], USERS_PER_LOAD)) await this.load(page, loaded);
+  get size(): number {
+    return this.shards.reduce((size, shard) => size + (shard?.size ?? 0), 0);
+  }
+
+  start(): Promise<void> {
+    this.phase = "ready";
+    return Promise.resolve();
+  }
+
+  async find(users: readonly Qualified[]): Promise<Places[]> {
+    const missed: Qualified[] = [];
+    const cached = users.map((user) => this.shardOf(user).get(user) ?? void missed.push(user));
+    this.counts.hits += users.length - missed.length;
+    this.counts.misses += missed.length;
+    if (missed.length === 0) return cached as Places[];
+    const loaded = await this.load([...new Set(missed)]);
     return cached.map((places, i) => places ?? loaded.get(users[i]!)!);
   }
 
-  apply(user: Qualified, place: Place): void {
+  apply(change: Change): void {
+    const { user } = change;
     const shard = this.shardOf(user);
     const places = shard.peek(user);
-    if (places) shard.set(user, withChange(places, place), { noUpdateTTL: true });
-    for (const heard of this.loads) addTo(heard, user, place);
+    if (places) shard.set(user, withChange(places, change), { noUpdateTTL: true });
+    for (const heard of this.loads) addTo(heard, user, change);
   }
 
   distrust(): void {
-    this.shards = [];
+    this.shards = Array.from({ length: this.settings.onlineCacheShards }, () => undefined);
   }
 
-  private async load(users: Qualified[], into: Map<Qualified, readonly Place[]>): Promise<void> {
+  private async load(users: Qualified[]): Promise<Map<Qualified, Places>> {
     const { shards } = this;
-    const heard = new Map<Qualified, Place[]>();
+    const heard = new Map<Qualified, Change[]>();
     this.loads.add(heard);
     try {
-      const nodes = await this.presence.load(this.cluster.self.incarnation, users);
+      const found = await this.reader.load(users);
+      const loaded = new Map<Qualified, Places>();
       users.forEach((user, i) => {
-        let places = NOWHERE;
-        for (const [incarnation, all] of nodes) if (all[i]) places = places.concat({ incarnation, sessions: all[i] });
-        for (const change of heard.get(user) ?? []) places = withChange(places, change);
-        into.set(user, places);
+        const places = heard.get(user)?.reduce(withChange, found[i]!) ?? found[i]!;
+        loaded.set(user, places);
         if (shards === this.shards) this.shardOf(user).set(user, places);
       });
+      return loaded;
     } finally {
       this.loads.delete(heard);
     }
   }
 
   private shardOf(user: Qualified): Shard {
-    const { onlineCacheShards, onlineCacheShardSize, onlineCacheTtlMs } = this.settings;
     // `max` would allocate every shard in full at once: 78 MB with the defaults.
-    return (this.shards[hashOf(user) % onlineCacheShards] ??= new LRUCache({
-      maxSize: onlineCacheShardSize,
+    return (this.shards[hashOf(user) % this.shards.length] ??= new LRUCache({
+      maxSize: this.settings.onlineCacheShardSize,
       sizeCalculation: () => 1,
-      ttl: onlineCacheTtlMs,
+      ttl: this.settings.onlineCacheTtlMs,
       ttlResolution: 1000,
     }));
   }

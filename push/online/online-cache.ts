@@ -1,25 +1,26 @@
 import type { Qualified } from "../../common/ids.js";
+import type { Change, Places } from "./places.js";
 
-/** A connect node that holds sessions of a user. The node may have died since. */
-export interface Place {
-  incarnation: string;
-  /** Their `AnnouncedSession`s there, as JSON. */
-  sessions: string;
-}
+export type { Place } from "./places.js";
 
-export const NOWHERE: readonly Place[] = [];
+/** `subscribing` buffers changes, `loading` reads page by page, and `applying` puts the buffered changes on top. */
+export type Phase = "subscribing" | "loading" | "applying" | "ready";
 
 /** Where users are. An answer reflects at least every change that was applied before it was asked for. */
 export interface OnlineCache {
+  readonly phase: Phase;
+  /** Users held. */
+  readonly size: number;
+  /** Users who were found without asking Redis, and the others. */
+  readonly counts: { hits: number; misses: number };
   /** The places of each user, in the order asked. Rejects when it cannot tell. */
-  find(users: readonly Qualified[]): Promise<(readonly Place[])[]>;
-  /** `sessions` is empty when the user has left that node. */
-  apply(user: Qualified, place: Place): void;
+  find(users: readonly Qualified[]): Promise<Places[]>;
+  apply(change: Change): void;
   /** Changes may have been missed. */
   distrust(): void;
-}
-
-export function withChange(places: readonly Place[], change: Place): readonly Place[] {
-  const others = places.filter(({ incarnation }) => incarnation !== change.incarnation);
-  return change.sessions ? others.concat(change) : others.length > 0 ? others : NOWHERE;
+  /** Called once changes are being heard. Resolves when the cache is ready. */
+  start(): Promise<void>;
+  /** Called now and then, to let go of what dead nodes held. */
+  tidy(): Promise<void>;
+  stop(): void;
 }
