@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { ROOT } from "../../stack/node.js";
+import { Wiretap } from "../presence/wiretap.js";
+import { describeCluster, range, seqs, until, type SocketClient, type TestServer } from "../support/index.js";
+
+const ROUNDS = 2400;
+const AT_ONCE = 20;
+const PUB_SUB_DELAY_MS = 40;
+
+/** Loaded before the server. The fence then sends no marker, and waits for none. */
+const WITHOUT_FENCE = `data:text/javascript,${encodeURIComponent(`
+  import { PresenceFeed } from "${pathToFileURL(`${ROOT}dist/push/online/presence-feed.js`).href}";
+  PresenceFeed.prototype.sendMarker = () => Promise.resolve([]);`)}`;
+
+/** A user logs in and catches up while messages are sent to them. Gives how many they got neither way. */
+async function round(server: TestServer, sender: SocketClient, n: number): Promise<number> {
+  const userId = `reader-${n}`;
+  // From this message the `lru` cache learns that they are offline.
+  const { conversationId } = await sender.send(userId, "before");
+  await sleep(2 * PUB_SUB_DELAY_MS);
+  const reader = await server.open();
+  const [, synced] = await Promise.all([
+    sleep(n % 10).then(() => sender.send(userId, "during the login")),
+    reader.call("hello", { token: server.token(userId) }).then(async () => {
+      const racing = sleep(n % 7).then(() => sender.send(userId, "during the sync"));
+      const history = await reader.history(conversationId);
+      return racing.then(() => history);
+    }),
+  ]);
+  const last = await sender.send(userId, "after the sync");
+  // A conversation's events arrive in order, so once a later one is here, what is missing will not come.
+  await until("a later message to arrive live", async () => {
+    if (reader.events().some(({ seq }) => seq >= last.seq)) return true;
+    await sleep(PUB_SUB_DELAY_MS);
+    await sender.send(userId, "later");
+  });
+  await reader.close();
+  const got = new Set(seqs([...synced, ...reader.events()]));
+  return range(1, last.seq).filter((seq) => !got.has(seq)).length;
+}
+
+function describeRace(mode: string, hasFence: boolean): void {
+  const tap = new Wiretap();
+  const setup = {
+    env: { TIDINGS_ONLINE_CACHE: mode },
+    nodeArgs: (name: string) => (!hasFence && name.startsWith("push") ? ["--import", WITHOUT_FENCE] : []),
+    async before(server: TestServer) {
+      const url = await tap.standBefore(String(server.env.TIDINGS_REDIS_URL));
+      await server.prepare();
+      for (const push of server.tier("push")) push.env.TIDINGS_REDIS_URL = url;
+    },
+  };
+
+  describeCluster(`the login race, with the ${mode} cache and ${hasFence ? "the" : "no"} fence`, setup, (server) => {
+    afterAll(() => tap.close());
+    const rounds = hasFence ? ROUNDS : ROUNDS / 10;
+
+    test(`in ${rounds} rounds, ${hasFence ? "no message is" : "messages are"} missed`, async () => {
+      tap.pubSubDelayMs = PUB_SUB_DELAY_MS;
+      let [started, missed] = [0, 0];
+      await Promise.all(
+        range(1, AT_ONCE).map(async (lane) => {
+          const sender = await server.connect(`sender-${lane}`);
+          while (started < rounds) {
+            const lost = await round(server, sender, started++);
+            missed += lost;
+          }
+        }),
+      );
+      process.stdout.write(
+        `login race, ${mode}, ${hasFence ? "" : "no "}fence: ${missed} missed in ${rounds} rounds\n`,
+      );
+      if (hasFence) expect(missed).toBe(0);
+      else expect(missed).toBeGreaterThan(0);
+    });
+  });
+}
+
+for (const mode of ["lru", "full"]) for (const hasFence of [true, false]) describeRace(mode, hasFence);

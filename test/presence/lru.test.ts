@@ -1,0 +1,3 @@
+import { describePresence } from "./suite.js";
+
+describePresence("lru");
