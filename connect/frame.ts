@@ -1,4 +1,5 @@
 import { descriptors } from "../common/descriptors.js";
+import { frameOf } from "../common/frames.js";
 import { jsonWriter } from "../common/json.js";
 import { asBuffer, decode } from "../common/wire.js";
 import { ServerFrame, type Packet } from "../proto/gen/tidings/v1/socket.js";
@@ -38,3 +39,5 @@ export class Frame {
     return (this.cachedPackets ??= decode(ServerFrame, this.binary).packets);
   }
 }
+
+export const RESYNC = new Frame(frameOf({ resync: {} }));

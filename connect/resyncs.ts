@@ -1,6 +1,6 @@
-import { frameOf } from "../common/frames.js";
+import type { Qualified } from "../common/ids.js";
 import type { Buckets } from "./buckets.js";
-import { Frame } from "./frame.js";
+import { RESYNC } from "./frame.js";
 import type { Session } from "./session.js";
 import type { Subscriptions } from "./subscriptions.js";
 
@@ -10,7 +10,6 @@ const STEPS = 30;
 
 /** Tells sessions that they may have missed something. */
 export class Resyncs {
-  private readonly frame = new Frame(frameOf({ resync: {} }));
   private readonly due = new Set<Session>();
   private perStep = 0;
   private timer?: NodeJS.Timeout;
@@ -20,9 +19,10 @@ export class Resyncs {
     private readonly subscriptions: Subscriptions,
   ) {}
 
-  resync(session: Session): void {
-    session.notify(this.frame);
-    this.subscriptions.recheck(session);
+  /** With a `topic`, only its rules have changed. */
+  resync(session: Session, topic?: Qualified): void {
+    session.notify(RESYNC);
+    this.subscriptions.recheck(session, topic);
   }
 
   resyncAll(): void {

@@ -1,14 +1,18 @@
 import type { Router } from "../common/cluster/router.js";
+import { groupBy } from "../common/collections.js";
 import { Refusal } from "../common/errors.js";
-import { qualify, type Qualified } from "../common/ids.js";
+import { qualify, unqualify, type Qualified } from "../common/ids.js";
+import { PRESENCE_OF } from "../common/topics.js";
 import { NO_BYTES } from "../common/wire.js";
 import type { Answer, Effect, ForwardedCall } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { Buckets } from "./buckets.js";
-import type { Frame } from "./frame.js";
+import { RESYNC, type Frame } from "./frame.js";
 import type { Outcome } from "./protocols/protocol.js";
 import type { Session } from "./session.js";
 
 const MAX_TOPICS_PER_SESSION = 2000;
+/** Past this, a resync takes their place. */
+const MAX_HELD_FRAMES = 1000;
 const RECHECK_PAUSE_MS = 1000;
 
 /** The call that asked for a subscription. Making it again tells whether the subscription is allowed. */
@@ -17,13 +21,23 @@ export interface Grant {
   key: string;
 }
 
+/** One session's place in one topic. */
+interface Subscription {
+  topic: Qualified;
+  grant: Grant;
+  /** Questions to logic that must be answered before the topic's frames go on. */
+  doubts: number;
+  held: Frame[] | undefined;
+}
+
 /**
  * Which sessions hear which topics. A session is subscribed first and logic is asked second, so neither an event nor an
  * eviction can fall between the two. Until logic agrees, the topic's frames are held.
  */
 export class Subscriptions {
-  private readonly granted = new Map<Session, Map<Qualified, Grant>>();
-  private readonly held = new Map<Session, Map<Qualified, Frame[]>>();
+  private readonly bySession = new Map<Session, Map<Qualified, Subscription>>();
+  /** The unanswered questions of all sessions. With none, a frame needs no look-up for each session. */
+  private doubts = 0;
 
   constructor(
     private readonly router: Router,
@@ -34,9 +48,9 @@ export class Subscriptions {
   notify(topic: Qualified, frame: Frame, exceptSession = ""): void {
     this.buckets.forEachSubscriber(topic, (session) => {
       if (session.id === exceptSession) return;
-      const held = this.held.size > 0 ? this.held.get(session)?.get(topic) : undefined;
-      if (held) held.push(frame);
-      else session.notify(frame);
+      const subscription = this.doubts > 0 ? this.bySession.get(session)!.get(topic) : undefined;
+      if (!subscription?.doubts) session.notify(frame);
+      else if ((subscription.held ??= []).push(frame) > MAX_HELD_FRAMES) subscription.held = [RESYNC];
     });
   }
 
@@ -47,34 +61,29 @@ export class Subscriptions {
     this.unsubscribe(session, effect);
     if (effect.subscribe.length === 0) return done(first);
 
-    const granted = this.granted.get(session) ?? new Map<Qualified, Grant>();
-    const topics = effect.subscribe.map((topic) => qualify(session.app, topic));
-    const added = topics.filter((topic) => !granted.has(topic));
-    if (granted.size + added.length > MAX_TOPICS_PER_SESSION) {
+    const own = this.bySession.get(session) ?? new Map<Qualified, Subscription>();
+    const added: Subscription[] = [];
+    for (const name of effect.subscribe) {
+      const topic = qualify(session.app, name);
+      const kept = own.get(topic);
+      // Or a changing list would keep every earlier call alive.
+      if (kept) kept.grant = grant;
+      else added.push({ topic, grant, doubts: 0, held: undefined });
+    }
+    if (own.size + added.length > MAX_TOPICS_PER_SESSION) {
       const message = `A connection follows at most ${MAX_TOPICS_PER_SESSION} lobbies and users. Leave some first.`;
       return done({ result: NO_BYTES, error: new Refusal("FULL", message).failure });
     }
-    const held = this.held.get(session) ?? new Map<Qualified, Frame[]>();
-    this.granted.set(session, granted);
-    this.held.set(session, held);
-    // What it already had passes to the new grant, or a changing list would keep every earlier call alive.
-    for (const topic of topics) if (granted.has(topic) && !held.has(topic)) granted.set(topic, grant);
-    for (const topic of added) {
-      granted.set(topic, grant);
-      held.set(topic, []);
-      this.buckets.subscribe(session, topic);
-      this.onChange(topic);
+    this.bySession.set(session, own);
+    for (const subscription of added) {
+      own.set(subscription.topic, subscription);
+      this.buckets.subscribe(session, subscription.topic);
+      this.onChange(subscription.topic);
     }
-
+    const conclude = this.doubt(session, added);
     this.ask(grant, (second) => {
       done(second);
-      for (const topic of added) {
-        if (granted.get(topic) !== grant) continue;
-        if (second.error) this.drop(session, topic);
-        for (const frame of held.get(topic) ?? []) session.notify(frame);
-        held.delete(topic);
-      }
-      if (held.size === 0 && this.held.get(session) === held) this.held.delete(session);
+      conclude(!second.error);
     });
   }
 
@@ -83,24 +92,46 @@ export class Subscriptions {
     if (!unsubscribePrefix) return;
     const prefix = qualify(session.app, unsubscribePrefix);
     const kept = new Set(subscribe.map((topic) => qualify(session.app, topic)));
-    this.dropWhere(session, (topic) => topic.startsWith(prefix) && !kept.has(topic));
+    for (const topic of this.bySession.get(session)?.keys() ?? [])
+      if (topic.startsWith(prefix) && !kept.has(topic)) this.drop(session, topic);
   }
 
-  /** An eviction may have been among what the session missed, so asks again. */
-  recheck(session: Session): void {
-    for (const grant of new Set(this.granted.get(session)?.values())) this.recheckGrant(session, grant);
+  /** An eviction may have been among what the session missed, so asks again: for one topic, or for every lobby. */
+  recheck(session: Session, topic?: Qualified): void {
+    const own = [...(this.bySession.get(session)?.values() ?? [])].filter((each) =>
+      topic ? each.topic === topic : !unqualify(each.topic).startsWith(PRESENCE_OF),
+    );
+    for (const [grant, subscriptions] of groupBy(own, (each) => each.grant))
+      this.askUntilAnswered(session, grant, this.doubt(session, subscriptions));
   }
 
   closed(session: Session): void {
-    this.dropWhere(session, () => true);
-    this.granted.delete(session);
+    for (const topic of this.bySession.get(session)?.keys() ?? []) this.drop(session, topic);
+    this.bySession.delete(session);
   }
 
-  private recheckGrant(session: Session, grant: Grant): void {
+  /** Holds the subscriptions' frames, and returns what takes logic's verdict. */
+  private doubt(session: Session, subscriptions: Subscription[]): (isAllowed: boolean) => void {
+    this.doubts++;
+    for (const subscription of subscriptions) subscription.doubts++;
+    return (isAllowed) => {
+      this.doubts--;
+      for (const subscription of subscriptions) {
+        if (this.bySession.get(session)?.get(subscription.topic) !== subscription) continue;
+        if (!isAllowed) {
+          this.drop(session, subscription.topic);
+        } else if (--subscription.doubts === 0) {
+          for (const frame of subscription.held ?? []) session.notify(frame);
+          subscription.held = undefined;
+        }
+      }
+    };
+  }
+
+  private askUntilAnswered(session: Session, grant: Grant, conclude: (isAllowed: boolean) => void): void {
     this.ask(grant, ({ error }) => {
-      if (!error || session.isClosed) return;
-      if (error.retryAfterMs) setTimeout(() => this.recheckGrant(session, grant), RECHECK_PAUSE_MS).unref();
-      else this.dropWhere(session, (_topic, its) => its === grant);
+      if (!error?.retryAfterMs || session.isClosed) conclude(!error);
+      else setTimeout(() => this.askUntilAnswered(session, grant, conclude), RECHECK_PAUSE_MS).unref();
     });
   }
 
@@ -108,13 +139,8 @@ export class Subscriptions {
     this.router.forward({ ...call, subscribed: true }, key, done);
   }
 
-  private dropWhere(session: Session, matches: (topic: Qualified, grant: Grant) => boolean): void {
-    for (const [topic, grant] of this.granted.get(session) ?? []) if (matches(topic, grant)) this.drop(session, topic);
-  }
-
   private drop(session: Session, topic: Qualified): void {
-    if (!this.granted.get(session)?.delete(topic)) return;
-    this.held.get(session)?.delete(topic);
+    if (!this.bySession.get(session)?.delete(topic)) return;
     this.buckets.unsubscribe(session, topic);
     this.onChange(topic);
   }

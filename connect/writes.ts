@@ -51,11 +51,11 @@ export class Writes {
     } else if (frame) {
       this.subscriptions.notify(topic, frame, exceptSession);
     }
-    if (effect) this.buckets.forEachSubscriber(topic, (session) => this.affect(session, effect));
+    if (effect) this.buckets.forEachSubscriber(topic, (session) => this.affect(session, effect, topic));
   }
 
-  private affect(session: Session, effect: Effect): void {
+  private affect(session: Session, effect: Effect, topic?: Qualified): void {
     this.subscriptions.unsubscribe(session, effect);
-    if (effect.resync) this.resyncs.resync(session);
+    if (effect.resync) this.resyncs.resync(session, topic);
   }
 }
