@@ -1,6 +1,7 @@
 // The only thing that deletes events, and it takes the oldest first, so what is kept has no hole.
 import { addressOf, KINDS, unqualify, type Kind } from "../../common/ids.js";
 import type { App } from "../apps/apps.js";
+import { discardPrunedUploads } from "../attachments/uploads.js";
 import type { Context } from "../context.js";
 import { conversationsOfKind } from "../conversations/list.js";
 import { selectInChunks, tuplesIn } from "../database/bulk.js";
@@ -52,6 +53,7 @@ async function prune(
         .execute();
       await db.deleteFrom("events").where("conversation", "=", key).where("seq", "<=", seq).execute();
       await db.deleteFrom("mentions").where("conversation", "=", key).where("seq", "<=", seq).execute();
+      await discardPrunedUploads(db, key, seq);
     });
     done = seq;
   }

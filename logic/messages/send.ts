@@ -1,51 +1,23 @@
 import { Refusal } from "../../common/errors.js";
-import { checkId } from "../../common/ids.js";
+import type { Address } from "../../common/ids.js";
 import type { Message } from "../../proto/gen/tidings/v1/event.js";
 import type { SendRequest, SendResponse } from "../../proto/gen/tidings/v1/messages.js";
+import { attachmentOf, findUpload, markSent, type UploadRow } from "../attachments/uploads.js";
 import type { Caller } from "../calls/caller.js";
-import type { Limits } from "../calls/limits.js";
 import { writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import type { Decision, Situation } from "../log/change.js";
+import type { Change, Decision, ExtraWrite, Situation } from "../log/change.js";
 import { POLICIES } from "../log/kinds.js";
 import { isModerator, requireWriter } from "../membership/standing.js";
+import type { Moderator, Moderators, Verdict } from "../moderation/moderator.js";
+import { writeStreamRow } from "../streams/saving.js";
+import type { Streams } from "../streams/streams.js";
+import { messageIn } from "./compose.js";
 import { mentionsAdded } from "./mentions.js";
-import { firstVisibleSeq } from "./targets.js";
+import { requireMessage } from "./targets.js";
 
-/** Checks what can be checked without the conversation, and makes the message but for its id. */
-function messageIn(request: SendRequest, caller: Caller, limits: Limits): Message {
-  const { text, data, replyToSeq, mentionAll, clientSentAt, streaming, urgent } = request;
-  const type = request.type ? checkId("type", request.type) : "text";
-  limits.content(text, data);
-  if (!text && !data?.length && !request.attachmentId && !streaming && (type === "text" || type === "notice")) {
-    throw new Refusal("INVALID_FIELD", "text is empty, and the message has nothing else.");
-  }
-  if (type === "notice" && !caller.byBackend) throw new Refusal("FORBIDDEN", "Only the backend sends a notice.");
-  if (urgent && !caller.byBackend && !caller.app.usersMaySendUrgent) {
-    throw new Refusal("FORBIDDEN", "In this app only the backend sends urgent messages.");
-  }
-  return {
-    messageId: "",
-    clientId: checkId("clientId", request.clientId),
-    text,
-    type,
-    data,
-    attachment: undefined,
-    replyToSeq,
-    mentions: request.mentions.length > 0 ? limits.ids("mentions", request.mentions) : request.mentions,
-    mentionAll,
-    clientSentAt,
-    editedAt: 0,
-    recalled: false,
-    streaming,
-    urgent,
-    reactions: [],
-    revisedSeq: 0,
-    editedSeq: 0,
-  };
-}
-
-function requireSendable({ state, now }: Situation, caller: Caller, { replyToSeq, mentionAll }: Message): void {
+function requireSendable(situation: Situation, caller: Caller, { replyToSeq, mentionAll }: Message): void {
+  const { state, now } = situation;
   requireWriter(state, caller, now);
   const { slowModeMs } = state.settings;
   if (slowModeMs && !isModerator(state, caller)) {
@@ -54,54 +26,152 @@ function requireSendable({ state, now }: Situation, caller: Caller, { replyToSeq
   }
   if (mentionAll && !isModerator(state, caller))
     throw new Refusal("FORBIDDEN", "Only a moderator may mention everyone.");
-  if (replyToSeq && (replyToSeq > state.head || replyToSeq < firstVisibleSeq(state, caller))) {
-    throw new Refusal("MESSAGE_NOT_FOUND", "replyToSeq names no event that you can see.");
-  }
+  // A recalled one will do: the reply may have been on its way.
+  if (replyToSeq) requireMessage(situation, caller, replyToSeq);
 }
 
-function decideSend(
-  situation: Situation,
-  caller: Caller,
-  request: SendRequest,
-  message: Message,
-): Decision<SendResponse> {
-  const { state, now } = situation;
-  const conversationId = state.address.id;
-  const before = situation.sentBefore(caller.userId, message.clientId);
-  if (before) {
-    const { messageId, text, revisedSeq } = before.message!;
+/** One send, as the change that the writer takes. */
+class Sending implements Change<SendResponse> {
+  readonly clientId: string;
+  readonly seqs: number[] | undefined;
+  readonly load: Change<SendResponse>["load"];
+  /** The last decision stored it, and did not find it stored already. */
+  isNew = false;
+  /** What the filter holds back of a stream's opening text. */
+  held = "";
+  private upload: UploadRow | undefined = undefined;
+
+  constructor(
+    private readonly context: Context,
+    readonly caller: Caller,
+    private readonly request: SendRequest,
+    private readonly message: Message,
+    private readonly verdict: Verdict | undefined,
+  ) {
+    const { clientId, replyToSeq, attachmentId } = request;
+    this.clientId = clientId;
+    this.seqs = replyToSeq ? [replyToSeq] : undefined;
+    this.load = attachmentId ? this.uploadLoader(attachmentId) : undefined;
+  }
+
+  decide(situation: Situation): Decision<SendResponse> {
+    const { caller, request, message, verdict } = this;
+    const { state, now } = situation;
+    const conversationId = state.address.id;
+    const before = situation.sentBefore(caller.userId, message.clientId);
+    this.isNew = !before;
+    if (before) {
+      const { messageId, text, editedSeq, recalled } = before.message!;
+      const altered = !editedSeq && !recalled && text !== request.text;
+      return { result: { conversationId, seq: before.seq, messageId, sentAt: before.sentAt, altered } };
+    }
+
+    requireSendable(situation, caller, message);
+    if (request.attachmentId) message.attachment = attachmentOf(this.upload, situation, caller);
+    if (verdict) this.follow(verdict);
+    const seq = state.head + 1;
+    const messageId = (message.messageId = situation.newMessageId());
+    const altered = message.text !== request.text;
+    const isPlain = !(message.mentionAll || message.mentions.length > 0 || message.attachment || message.streaming);
     return {
-      result: {
-        conversationId,
-        seq: before.seq,
-        messageId,
-        sentAt: before.sentAt,
-        altered: !revisedSeq && text !== request.text,
-      },
+      events: [{ message }],
+      writes: isPlain ? undefined : this.writes(situation, seq),
+      isEchoNeedless: !altered,
+      result: { conversationId, seq, messageId, sentAt: now, altered },
     };
   }
 
-  requireSendable(situation, caller, message);
-  const seq = state.head + 1;
-  const messageId = (message.messageId = situation.newMessageId());
-  const altered = message.text !== request.text;
-  const hasMentions = (message.mentionAll || message.mentions.length > 0) && POLICIES[state.address.kind].tracksAbsence;
+  private uploadLoader(id: string): Change<SendResponse>["load"] {
+    return async (db) => void (this.upload = await findUpload(db, id));
+  }
+
+  private follow(verdict: Verdict): void {
+    if (verdict instanceof Error) throw verdict;
+    this.context.limits.content(verdict.text + verdict.held, this.message.data);
+    this.message.text = verdict.text;
+    this.held = verdict.held;
+  }
+
+  private writes({ state, now }: Situation, seq: number): ExtraWrite[] {
+    const { caller, message, request, held } = this;
+    const place = { conversation: state.key, seq };
+    const writes = POLICIES[state.address.kind].tracksAbsence
+      ? mentionsAdded(state.key, seq, caller.userId, message)
+      : [];
+    if (message.attachment) writes.push(markSent({ ...place, id: message.attachment.attachmentId }));
+    if (message.streaming) {
+      const received = Math.max(0, Buffer.byteLength(request.text) - Buffer.byteLength(held));
+      writes.push(writeStreamRow({ ...place, received, due_at: now + caller.app.streamIdleMs }));
+    }
+    return writes;
+  }
+}
+
+/** What the before-send hook is told of a send, besides who sends which text where. */
+function detailsOf(
+  { clientId, type, data, replyToSeq, mentions, mentionAll, streaming, urgent }: Message,
+  attachmentId: string,
+) {
+  const base64 = data && Buffer.from(data).toString("base64");
   return {
-    events: [{ message }],
-    writes: hasMentions ? mentionsAdded(state.key, seq, caller.userId, message) : undefined,
-    isEchoNeedless: !altered,
-    result: { conversationId, seq, messageId, sentAt: now, altered },
+    method: "send",
+    clientId,
+    type,
+    data: base64,
+    attachmentId,
+    replyToSeq,
+    mentions,
+    mentionAll,
+    streaming,
+    urgent,
   };
 }
 
-export const sendRows = ({ writer, limits }: Context): Row[] => [
-  writeRow(["chat/send", "admin/send"], (request, caller) => {
-    const address = caller.addressIn(request);
-    const message = messageIn(request, caller, limits);
-    return writer.submit(address, {
-      caller,
-      clientId: message.clientId,
-      decide: (situation) => decideSend(situation, caller, request, message),
-    });
-  }),
-];
+export function sendRows(context: Context, moderators: Moderators, streams: Streams): Row[] {
+  const { writer, limits } = context;
+
+  function submit(address: Address, caller: Caller, request: SendRequest, message: Message, verdict?: Verdict) {
+    const sending = new Sending(context, caller, request, message, verdict);
+    const stored = writer.submit(address, sending);
+    return message.streaming ? open(address, sending, request, message, stored) : stored;
+  }
+
+  async function open(
+    address: Address,
+    sending: Sending,
+    request: SendRequest,
+    message: Message,
+    stored: Promise<SendResponse>,
+  ) {
+    const result = await stored;
+    const { conversationId, seq, sentAt } = result;
+    const { caller, isNew, held } = sending;
+    const event = { conversationId, seq, senderId: caller.userId, sentAt, message };
+    if (isNew) streams.begin(caller.app, address, event, Buffer.byteLength(request.text), held);
+    return result;
+  }
+
+  function review(moderator: Moderator, address: Address, caller: Caller, request: SendRequest, message: Message) {
+    const { text, streaming: goesOn } = message;
+    if (goesOn && moderator.hook && !caller.byBackend && !caller.app.streamsMaySkipHook)
+      throw new Refusal(
+        "FORBIDDEN",
+        "This app checks each message before it is shown, so only its backend may stream.",
+      );
+    const details = () => detailsOf(message, request.attachmentId);
+    return moderator.review({ address, caller, text, goesOn, details }, (verdict) =>
+      submit(address, caller, request, message, verdict),
+    );
+  }
+
+  return [
+    writeRow(["chat/send", "admin/send"], (request, caller) => {
+      const address = caller.addressIn(request);
+      const message = messageIn(request, caller, limits);
+      const moderator = moderators.get(caller.app);
+      return moderator
+        ? review(moderator, address, caller, request, message)
+        : submit(address, caller, request, message);
+    }),
+  ];
+}

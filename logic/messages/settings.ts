@@ -1,2 +1,6 @@
-export const contentSettings = {};
-export const contentAppSettings = {};
+import { attachmentAppSettings, attachmentSettings } from "../attachments/settings.js";
+import { moderationAppSettings, moderationSettings } from "../moderation/settings.js";
+import { streamAppSettings, streamSettings } from "../streams/settings.js";
+
+export const contentSettings = { ...attachmentSettings, ...streamSettings, ...moderationSettings };
+export const contentAppSettings = { ...attachmentAppSettings, ...streamAppSettings, ...moderationAppSettings };
