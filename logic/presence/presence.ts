@@ -16,14 +16,18 @@ const SWEEP_PAUSE_MS = 500;
 
 /** As things are at this moment, with no grace. */
 async function presenceNow(context: Context, users: Qualified[], caller: Caller): Promise<Presence[]> {
-  const [rows, found] = await Promise.all([readRows(context.database.reads, users), locate(context, users)]);
+  const { database, cluster } = context;
+  const [rows, found] = await Promise.all([readRows(database.reads, users), locate(context, users)]);
   return users.map((user, i) => {
     const row = rows.get(user) ?? neverSeen(user);
     if (row.hidden && !caller.isBackend && user !== caller.user) return shownIn(row);
     const { nodes, sessions, platforms } = found[i]!;
     const online = nodes.length > 0;
-    // Their leaving is not stored yet, so it was a moment ago.
-    const hasJustLeft = !online && row.nodes !== null && row.nodes !== LEAVING;
+    const storedNodes = online || row.nodes === LEAVING ? null : row.nodes;
+    // After a doubt about Redis, their node may not have announced them again yet.
+    if (storedNodes && !cluster.isSettled) return toldIn(row);
+    // Their node is alive and has not reported their leaving, so that was a moment ago.
+    const hasJustLeft = storedNodes && cluster.nodes("connect").some((node) => storedNodes.includes(node.incarnation));
     const lastSeenAt = hasJustLeft ? Date.now() : Math.max(row.seen_at, ...sessions.map(([, , at]) => at));
     return { userId: unqualify(user), online, platforms, lastSeenAt, changedAt: row.changed_at };
   });
