@@ -6,7 +6,9 @@ const hook = new WebhookBackend();
 const otherHook = new WebhookBackend();
 beforeAll(() => Promise.all([hook.start(), otherHook.start()]));
 afterAll(() => [hook, otherHook].forEach((each) => each.stop()));
-beforeEach(() => Object.assign(hook, { answer: 204, headers: {}, offered: [], confirmed: [] }));
+beforeEach(() => {
+  for (const each of [hook, otherHook]) Object.assign(each, { answer: 204, headers: {}, offered: [], confirmed: [] });
+});
 
 const setup: Parameters<typeof describeBothWays>[1] = {
   nodes: { connect: 1, push: 1 },
@@ -35,7 +37,8 @@ describeBothWays("the event feed", setup, (server, way) => {
   // First, while no user's presence can join the batch between two attempts.
   test("a batch comes again under its webhook-id after a time-out, and after Retry-After", async () => {
     const [aliceId] = server.users("alice");
-    hook.answer = "silence";
+    await emptied("default");
+    Object.assign(hook, { answer: "silence", offered: [] });
     const sent = await server.http(aliceId).send(aliceId, "again");
     await hook.offerOf("again");
     Object.assign(hook, { answer: 429, headers: { "retry-after": "1" } });
@@ -55,6 +58,18 @@ describeBothWays("the event feed", setup, (server, way) => {
     expect(await hook.upTo(last)).toEqual(await alice.history(conversationId));
     expect(new Set(hook.items.map(({ id }) => id)).size).toBe(hook.items.length);
     await emptied("default");
+  });
+
+  test("a user's coming and going are in their own app's feed", async () => {
+    const [aliceId] = server.users("alice");
+    const changesIn = ({ items }: WebhookBackend) =>
+      items.flatMap(({ presence }) => (presence?.userId === aliceId ? [presence.online] : []));
+    const alice = await server.connect(aliceId, { app: "hooked" });
+    await eventually(() => expect(changesIn(otherHook)).toEqual([true]));
+    alice.socket.close();
+    await eventually(() => expect(changesIn(otherHook)).toEqual([true, false]));
+    await hook.upTo(await server.http(aliceId).send(aliceId, "after"));
+    expect(changesIn(hook)).toEqual([]);
   });
 
   test("an event with two audiences is one item", async () => {
