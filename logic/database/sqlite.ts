@@ -6,6 +6,7 @@ import {
   SqliteIntrospector,
   SqliteQueryCompiler,
   TupleNode,
+  ValueNode,
   type DataTypeNode,
   type SelectModifierNode,
   type ValueListNode,
@@ -25,10 +26,17 @@ class Compiler extends SqliteQueryCompiler {
     this.append(dataType.startsWith("varbinary") ? "text" : "integer");
   }
 
-  /** A plain list of tuples makes SQLite scan the table. In this form it uses the key. */
+  /**
+   * A plain list of tuples makes SQLite scan the table. In this form it uses the key, but judges every column by the
+   * first one's affinity: only a text that is cast lets it use both the key's texts and its numbers.
+   */
   protected override visitValueList(node: ValueListNode): void {
-    if (!node.values[0] || !TupleNode.is(node.values[0])) return super.visitValueList(node);
-    this.append("(select * from (values ");
+    const [tuple] = node.values;
+    if (!tuple || !TupleNode.is(tuple)) return super.visitValueList(node);
+    const columns = tuple.values.map((value, i) =>
+      ValueNode.is(value) && typeof value.value === "string" ? `cast(column${i + 1} as text)` : `column${i + 1}`,
+    );
+    this.append(`(select ${columns.join()} from (values `);
     this.compileList(node.values);
     this.append("))");
   }
