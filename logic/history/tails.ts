@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { withDeadline } from "../../common/waiting.js";
 import type { Event } from "../../proto/gen/tidings/v1/event.js";
 import type { Database, Db } from "../database/database.js";
 import { eventOf } from "../log/event-rows.js";
@@ -10,6 +11,10 @@ const TAIL_EVENTS = 256;
 const LOBBY_TAIL_EVENTS = 8192;
 /** About what a decoded event takes in memory besides its content. */
 const EVENT_BYTES = 500;
+/** Far more than a page takes, and far less than a client waits. */
+const REPLICA_DEADLINE_MS = 1000;
+/** After a failure the primary serves for this long, so that a frozen replica delays few readers. */
+const REPLICA_REST_MS = 5000;
 
 export interface Stored {
   event: Event;
@@ -40,9 +45,20 @@ async function select(db: Db, conversation: number, from: number, to: number): P
   });
 }
 
+/** A replica that has reached the range and the last revision has no hole and no recalled text. */
+async function selectIfReached(replica: Db, { key, revisedSeq }: ConversationState, from: number, to: number) {
+  const row = await replica
+    .selectFrom("conversations")
+    .select("head")
+    .where("conversation", "=", key)
+    .executeTakeFirst();
+  return row && row.head >= Math.max(to, revisedSeq) ? select(replica, key, from, to) : undefined;
+}
+
 /** Reads ranges of stored events: recent ones from memory, old ones from the replica where it is fit to serve them. */
 export class Tails {
   private readonly cache: LRUCache<number, Tail>;
+  private replicaRestsUntil = 0;
 
   constructor(
     private readonly database: Database,
@@ -81,21 +97,17 @@ export class Tails {
     return [...before, ...loaded, ...after.reverse()];
   }
 
-  /** A replica that has reached the range and the last revision has no hole and no recalled text. */
-  private async readReplica(
-    { key, revisedSeq }: ConversationState,
-    from: number,
-    to: number,
-  ): Promise<Stored[] | undefined> {
+  private async readReplica(state: ConversationState, from: number, to: number): Promise<Stored[] | undefined> {
     const { replica } = this.database;
+    if (!replica || performance.now() < this.replicaRestsUntil) return undefined;
     try {
-      const row = await replica
-        ?.selectFrom("conversations")
-        .select("head")
-        .where("conversation", "=", key)
-        .executeTakeFirst();
-      return row && row.head >= Math.max(to, revisedSeq) ? await select(replica!, key, from, to) : undefined;
+      return await withDeadline(
+        selectIfReached(replica, state, from, to),
+        REPLICA_DEADLINE_MS,
+        () => new Error("late"),
+      );
     } catch {
+      this.replicaRestsUntil = performance.now() + REPLICA_REST_MS;
       return undefined;
     }
   }
