@@ -16,7 +16,7 @@ import { departure } from "../membership/departure.js";
 import { ALONE } from "../membership/moves.js";
 import { isLobby, isPrivate } from "../membership/standing.js";
 import { blankingWrites } from "../messages/revise.js";
-import { decline, relate, setBlock, unfriend, type Rule } from "../people/relations.js";
+import { decline, relate, unblock, unfriend, type Rule } from "../people/relations.js";
 import { writeListChanges } from "../sync/lists.js";
 import { authorsFor, conversationsTouchedBy } from "./traces.js";
 
@@ -27,7 +27,7 @@ const AT_ONCE = 50;
 const RELATION_ENDINGS: Partial<Record<ListName, Rule>> = {
   friends: unfriend,
   friendRequests: decline,
-  blocks: setBlock(true),
+  blocks: unblock,
 };
 
 const isTheirs = ({ conversationId, senderId }: Event, userId: string) =>

@@ -46,7 +46,10 @@ export function sendingRows(context: Context): Row[] {
 
     writeRow(["admin/broadcast"], async (broadcast, { app }) => {
       limits.content(broadcast.text, broadcast.data);
-      await transact((transaction) => Promise.resolve(transaction.deliver(toTopic(app.name, EVERYONE, { broadcast }))));
+      await transact((transaction) => {
+        transaction.deliver(toTopic(app.name, EVERYONE, { broadcast }));
+        return Promise.resolve();
+      });
       return {};
     }),
   ];

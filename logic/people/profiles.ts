@@ -12,8 +12,8 @@ import { selectInChunks, upsertAll } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
 
 /** An erased user keeps only their counter and tombstones. */
-const IS_KNOWN = sql<boolean>`(profile is not null or exists
-  (select 1 from list_items where list_items.user = users.user and removed = 0))`;
+const IS_KNOWN = sql<boolean>`(profile is not null or
+  (select 1 from list_items where list_items.user = users.user and removed = 0 limit 1) is not null)`;
 
 const profileOf = (user: Qualified, stored?: Uint8Array | null) =>
   stored ? decode(Profile, stored) : Profile.create({ userId: unqualify(user) });

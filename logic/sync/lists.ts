@@ -51,6 +51,13 @@ async function raiseVersions(db: Db, raises: { user: Qualified; version: number 
   return new Map(rows.map(({ user, version }) => [user, version]));
 }
 
+/** Nobody else changes these users' lists until the transaction ends. */
+export const lockLists = (db: Db, users: Qualified[]) =>
+  raiseVersions(
+    db,
+    [...new Set(users)].map((user) => ({ user, version: 0 })),
+  );
+
 /** Stores the changes, and tells each user's devices. */
 export async function writeListChanges(transaction: Transaction, changes: ListChange[]): Promise<void> {
   const byUser = groupBy(changes, ({ app, userId }) => qualify(app, userId));
@@ -81,16 +88,3 @@ export const setListItem = (app: string, userId: string, list: ListName, id: str
   listWrite({ app, userId, list, id, value });
 
 export const itemOf = ({ payload }: { payload: Uint8Array }) => decode(ListItem, payload);
-
-/** The entry, unless it is missing or removed. */
-export async function findListItem(db: Db, user: Qualified, list: ListName, id: string): Promise<ListItem | undefined> {
-  const row = await db
-    .selectFrom("list_items")
-    .select("payload")
-    .where("user", "=", user)
-    .where("list", "=", list)
-    .where("id", "=", id)
-    .where("removed", "=", 0)
-    .executeTakeFirst();
-  return row && itemOf(row);
-}
