@@ -65,7 +65,7 @@ function sendReceipt(
 }
 
 /** The conversations' rows are locked by now, so nobody else changes these members' rows. */
-const marksWrite = bulkWrite<{ state: ConversationState; userId: string; remark: Remark }>(
+export const marksWrite = bulkWrite<{ state: ConversationState; userId: string; remark: Remark }>(
   async (transaction, remarks) => {
     const rows = await loadMemberRows(
       transaction.db,

@@ -68,7 +68,7 @@ export async function summarize(db: Db, views: View[]): Promise<Conversation[]> 
       readSeq: readSeqOf(view),
       readAt: row?.read_at ?? 0,
       unread: unread.get(key) ?? 0,
-      mentioned: Boolean(mentions.get(key)),
+      mentioned: mentions.has(key),
       lastMessage: lastMessages.get(key, state.lastMessageSeq),
       pinned: row?.pinned === 1,
       muted: row?.muted === 1,
