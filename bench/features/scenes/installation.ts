@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { WebSocket } from "ws";
+import type { Event } from "../../../proto/gen/tidings/v1/event.js";
+import { Deployment } from "../../../stack/deployment.js";
+import { fromVariables, Services } from "../../../stack/services.js";
+
+interface Packet {
+  id?: number;
+  result?: unknown;
+  error?: unknown;
+  method?: string;
+  params?: Event;
+}
+
+/** A user on a JSON-RPC socket. */
+export class User {
+  onEvent?: (event: Event) => void;
+  /** The size of the last frame that came. */
+  frameBytes = 0;
+  private readonly pending = new Map<number, (packet: Packet) => void>();
+  private lastId = 0;
+
+  constructor(readonly socket: WebSocket) {
+    socket.on("message", (data: Buffer) => {
+      this.frameBytes = data.length;
+      for (const packet of [JSON.parse(data.toString()) as Packet | Packet[]].flat()) {
+        if (packet.method === "event") this.onEvent?.(packet.params!);
+        else if (packet.id) this.pending.get(packet.id)!(packet);
+      }
+    });
+    socket.on("close", () => this.pending.forEach((settle) => settle({ error: "the socket closed" })));
+  }
+
+  async call<Result>(method: string, params: object): Promise<Result> {
+    const id = ++this.lastId;
+    this.socket.send(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+    const { result, error } = await new Promise<Packet>((resolve) => this.pending.set(id, resolve));
+    this.pending.delete(id);
+    if (error) throw new Error(`${method} failed: ${JSON.stringify(error)}`);
+    return result as Result;
+  }
+}
+
+/** A cluster of one process for each tier, with the default settings but for the rate limit. */
+export class Installation extends Deployment {
+  readonly closers: (() => void)[] = [];
+
+  async admin<Result = { conversationId: string }>(method: string, params: object): Promise<Result> {
+    const response = await fetch(`${this.tier("logic")[0]!.adminUrl}/v1/admin/${method}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${this.apps.default!.apiKey}` },
+      body: JSON.stringify(params),
+    });
+    if (!response.ok) throw new Error(`${method} failed: ${await response.text()}`);
+    return (await response.json()) as Result;
+  }
+
+  async signIn(userId: string): Promise<User> {
+    const user = new User(new WebSocket(this.tier("connect")[0]!.wsUrl));
+    this.closers.push(() => user.socket.terminate());
+    await once(user.socket, "open");
+    await user.call("hello", { token: this.token(userId) });
+    return user;
+  }
+}
+
+/** A small run uses the services that the environment names, if it does. */
+export async function withInstallation(small: boolean, work: (tidings: Installation) => Promise<void>): Promise<void> {
+  const named = small ? fromVariables() : undefined;
+  const services = named ? undefined : await Services.start();
+  const tidings = new Installation({ services: named ?? services!.urls, env: { TIDINGS_RATE_LIMIT: 0 } });
+  try {
+    await tidings.start();
+    await work(tidings);
+  } finally {
+    process.stderr.write(tidings.takeComplaints());
+    for (const close of tidings.closers) close();
+    await tidings.remove();
+    await services?.remove();
+  }
+}
+
+/** Prints a figure, beside the target that it should stay under. */
+export function show(what: string, value: number, unit: string, target?: number): void {
+  const figure = (number: number) => `${number.toLocaleString("en-US", { maximumSignificantDigits: 3 })} ${unit}`;
+  const verdict = target === undefined ? "" : `target under ${figure(target)}: ${value < target ? "met" : "MISSED"}`;
+  console.log(`  ${what.padEnd(46)}${figure(value).padEnd(16)}${verdict}`.trimEnd());
+}
