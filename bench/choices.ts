@@ -1,20 +1,22 @@
 import { readdirSync } from "node:fs";
 import type { Target, TargetOptions } from "./target.js";
+import { hasEjabberd, startEjabberd } from "./targets/ejabberd/target.js";
+import { hasNats, startNats } from "./targets/nats/target.js";
+import { startSocketIo } from "./targets/socketio/target.js";
 import { startTidings } from "./targets/tidings/target.js";
-import type { Measurement, Timing } from "./traffic.js";
-import { group } from "./workloads/group.js";
-import { paced } from "./workloads/paced.js";
-import { privateChats } from "./workloads/private.js";
 
-export const WORKLOADS: Record<string, (target: Target, timing: Timing) => Promise<Measurement>> = {
-  private: privateChats,
-  paced,
-  group,
-};
+interface Choice {
+  start: (options: TargetOptions) => Promise<Target>;
+  /** What to install first, if anything. */
+  missing?: () => string | false;
+}
 
-export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>> = {
-  cluster: (options) => startTidings("cluster", options),
-  standalone: (options) => startTidings("standalone", options),
+export const TARGETS: Record<string, Choice> = {
+  cluster: { start: (options) => startTidings("cluster", options) },
+  standalone: { start: (options) => startTidings("standalone", options) },
+  socketio: { start: startSocketIo },
+  ejabberd: { start: startEjabberd, missing: () => !hasEjabberd() && "apt install ejabberd erlang-p1-mysql" },
+  nats: { start: startNats, missing: () => !hasNats() && "put nats-server 2.10 or later on PATH" },
 };
 
 interface Feature {

@@ -10,3 +10,9 @@ export function cpuUs(pid: number): number {
   const [user, system] = stat.slice(stat.lastIndexOf(")")).split(" ").slice(12);
   return (Number(user) + Number(system)) * US_PER_CLOCK_TICK;
 }
+
+export function residentKib(pid: number): number {
+  return process.platform === "linux"
+    ? Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1])
+    : NaN;
+}

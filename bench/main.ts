@@ -1,60 +1,59 @@
 // This process is the driver and nothing else: every server runs in a process of its own, started anew for each run.
 import { resolve } from "node:path";
-import { Argument, Command, InvalidArgumentError, Option } from "commander";
-import { FEATURES, runFeature, TARGETS, WORKLOADS } from "./choices.js";
+import { Argument, Command, Option } from "commander";
+import { FEATURES, runFeature, TARGETS } from "./choices.js";
+import { compare, nameOf, USUAL_RUNS, type Run } from "./comparison.js";
 import { describe } from "./report.js";
-import type { TargetOptions } from "./target.js";
+import { addTimingOptions, timingOf, WORKLOADS, type TimingOptions } from "./run-options.js";
+import type { Measurement } from "./traffic.js";
+import { IDLE_FRONT_NODES } from "./workloads/idle.js";
 
-/** Well within what a stamp's clock and a message's number can hold. */
-const MAX_SECONDS = 600;
-/** Longer than any retry or time-out between the tiers. */
-const STALL_SECONDS = 20;
-
-interface Options {
-  target: string[];
-  protocol: TargetOptions["protocol"];
-  seconds: number;
-  warmUp: number;
+interface Options extends TimingOptions {
+  target?: string[];
+  protocol?: Run["protocol"];
+  acks: boolean;
   cpuProf?: string;
   json?: boolean;
   small?: boolean;
 }
 
-function parseSeconds(text: string): number {
-  const seconds = Number(text);
-  if (seconds >= 0 && seconds <= MAX_SECONDS) return seconds;
-  throw new InvalidArgumentError(`Give a number from 0 to ${MAX_SECONDS}.`);
-}
-
 const ALL = [...Object.keys(WORKLOADS), ...FEATURES];
 
-const command = new Command("bench")
+const command = addTimingOptions(new Command("bench"))
   .description("Measures at the receivers, and fails on any loss, duplicate or disorder. TIDINGS_ variables apply.")
   .addArgument(new Argument("[names...]", "workloads and features; all of them by default").choices(ALL))
-  .addOption(new Option("--target <names...>").choices(Object.keys(TARGETS)).default(["cluster", "standalone"]))
-  .addOption(new Option("--protocol <name>").choices(["binary", "json"]).default("binary"))
-  .option("--seconds <n>", "the measured time", parseSeconds, 10)
-  .option("--warm-up <n>", "the seconds before it", parseSeconds, 3)
+  .addOption(new Option("--target <names...>", "by default Tidings and its peers").choices(Object.keys(TARGETS)))
+  .addOption(new Option("--protocol <name>", "with --target").choices(["binary", "json", "grpc"]))
+  .option("--no-acks", "Tidings's clients do not acknowledge what they get")
   .option("--cpu-prof <folder>", "write a CPU profile of each tidings process")
   .option("--json", "print each run as one line of JSON")
   .option("--small", "run features at a small size; every other option is for workloads")
   .parse();
-const { target: targets, protocol, seconds, warmUp, cpuProf, json, small = false } = command.opts<Options>();
+const options = command.opts<Options>();
+const results = new Map<string, Measurement>();
 
-async function runWorkload(workload: string, name: string): Promise<void> {
-  const target = await TARGETS[name]!({ protocol, profileDir: cpuProf && resolve(cpuProf, `${workload}-${name}`) });
+async function measure(run: Run): Promise<void> {
+  const { start, missing } = TARGETS[run.target]!;
+  const lack = missing?.();
+  if (lack) return console.error(`${nameOf(run)} is left out: ${lack}`);
+  const target = await start({
+    protocol: run.protocol,
+    acks: options.acks,
+    frontNodes: run.workload === "idle" ? IDLE_FRONT_NODES : 1,
+    profileDir: options.cpuProf && resolve(options.cpuProf, `${run.workload}-${run.target}`),
+  });
   try {
-    const measured = await WORKLOADS[workload]!(target, {
-      warmUpSeconds: warmUp,
-      seconds,
-      stallSeconds: STALL_SECONDS,
-    });
-    const title = `${workload}, ${name}, ${protocol}`;
-    console.log(json ? JSON.stringify({ workload, target: name, protocol, ...measured }) : describe(title, measured));
+    const measured = await WORKLOADS[run.workload]!(target, timingOf(options));
+    results.set(nameOf(run), measured);
+    console.log(options.json ? JSON.stringify({ ...run, ...measured }) : describe(nameOf(run), measured));
   } finally {
     await target.stop();
   }
 }
+
+const runsOf = (workload: string): Run[] =>
+  options.target?.map((target) => ({ workload, target, protocol: options.protocol ?? "binary" })) ??
+  USUAL_RUNS.filter((run) => run.workload === workload);
 
 const reportFailure = (title: string) => (error: unknown) => {
   console.error(`${title} FAILED:`, error);
@@ -62,8 +61,9 @@ const reportFailure = (title: string) => (error: unknown) => {
 };
 
 for (const name of command.args.length > 0 ? command.args : ALL) {
-  if (FEATURES.includes(name)) await runFeature(name, { small }).catch(reportFailure(name));
-  else for (const target of targets) await runWorkload(name, target).catch(reportFailure(`${name}, ${target}`));
+  if (FEATURES.includes(name)) await runFeature(name, { small: options.small ?? false }).catch(reportFailure(name));
+  else for (const run of runsOf(name)) await measure(run).catch(reportFailure(nameOf(run)));
 }
+for (const line of compare(results)) console.error(line);
 // A run that failed half-way may have left servers, which end with this process.
 if (process.exitCode) process.exit();

@@ -1,17 +1,20 @@
 import type { Measurement } from "./traffic.js";
 
-const figure = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+export const figure = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+
+export const totalCpuUs = ({ cpuUs }: Measurement) => Object.values(cpuUs).reduce((sum, us) => sum + us, 0);
 
 export function describe(title: string, measured: Measurement): string {
-  const { unit, perSecond, p50Ms, p99Ms, cpuUs, driverCores, sent } = measured;
-  const total = Object.values(cpuUs).reduce((sum, us) => sum + us);
+  const { unit, perSecond, p50Ms, p99Ms, cpuUs, driverCores, sent, kibEach } = measured;
   const shares = Object.entries(cpuUs).map(([name, us]) => `${name} ${figure(us)}`);
-  return [
+  const lines = [
     title,
     `  rate     ${figure(perSecond)} ${unit.replace(/y$/, "ie")}s/s`,
-    `  latency  p50 ${figure(p50Ms)} ms, p99 ${figure(p99Ms)} ms`,
-    `  CPU      ${figure(total)} µs per ${unit} (${shares.join(", ")})`,
+    p99Ms && `  latency  p50 ${figure(p50Ms!)} ms, p99 ${figure(p99Ms)} ms`,
+    shares.length > 0 && `  CPU      ${figure(totalCpuUs(measured))} µs per ${unit} (${shares.join(", ")})`,
+    kibEach && `  memory   ${figure(kibEach)} KiB per connection`,
     `  driver   ${driverCores.toFixed(2)} cores`,
-    `  checked  ${sent.toLocaleString("en-US")} messages: stored, and received once and in order`,
-  ].join("\n");
+    sent && `  checked  ${sent.toLocaleString("en-US")} messages: acknowledged, and received once and in order`,
+  ];
+  return lines.filter(Boolean).join("\n");
 }

@@ -1,5 +1,17 @@
-/** A user, or a group that `createGroup` made. Users are numbered from 0. */
-export type Address = { user: number } | { group: string };
+/** The same for every Node server here: the image's setting for Tidings, and the best measured one for Socket.IO. */
+export const NODE_TUNING = ["--max-semi-space-size=64"];
+
+/** Of `users` in a ring, each writes to the next `peers` in turn. */
+export interface Ring {
+  users: number;
+  peers: number;
+}
+
+/** A user, a ring of users, or a group that `createGroup` made. Users are numbered from 0. */
+export type Address = { user: number } | Ring | { group: string };
+
+export const peerOf = (user: number, address: { user: number } | Ring, number: number) =>
+  "user" in address ? address.user : (user + 1 + (number % address.peers)) % address.users;
 
 /** What one user's connection reports. */
 export interface Listener {
@@ -16,20 +28,27 @@ export interface Client {
   close(): void;
 }
 
-/** A server to measure, started on empty data for one run. */
+/** A server to measure. */
 export interface Target {
   /** Every process whose CPU time counts, the database included. */
   readonly processes: { name: string; pid: number }[];
   createGroup(members: number[]): Promise<Address>;
   /** Resolves when the user is signed in and will get every message. */
   connect(user: number, address: Address, listener: Listener): Promise<Client>;
-  /** How many records the store holds. Each message adds one. */
-  countStored(): Promise<number>;
+  /** How many messages the store holds, where that can be seen. */
+  countStored?(): Promise<number>;
+  /** Makes the server forget what it has cached of conversations. */
+  coolDown?(): Promise<void>;
   stop(): Promise<void>;
 }
 
 export interface TargetOptions {
-  protocol: "binary" | "json";
+  /** For Tidings. With `grpc`, a backend sends in batches, and users only listen. */
+  protocol: "binary" | "json" | "grpc";
+  /** For Tidings: clients promise to acknowledge what they get, and do. */
+  acks: boolean;
+  /** The processes that hold connections. */
+  frontNodes: number;
   /** Where to write a CPU profile of each process. */
   profileDir?: string;
 }

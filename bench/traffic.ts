@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { cpuUs } from "./cpu.js";
 import { Latencies } from "./latencies.js";
-import { numberAt, senderAt, timeAt } from "./stamp.js";
-import type { Address, Client, Listener, Target } from "./target.js";
+import type { Target } from "./target.js";
+import { User, type Part } from "./user.js";
 
 const LOGINS_AT_ONCE = 100;
 /** How long to go on listening after the last message, for a late duplicate. */
@@ -14,90 +14,32 @@ export interface Timing {
   seconds: number;
   /** What has not arrived when nothing at all has moved for this long is lost. */
   stallSeconds: number;
-}
-
-/** Where a user writes, whom they hear, and what makes them send again. */
-export interface Part {
-  address: Address;
-  /** They must get every message of the users from `firstHeard` to `lastHeard`, and no other. */
-  firstHeard: number;
-  lastHeard: number;
-  sendsOn?: "acknowledgement" | "own copy";
+  /** Told the rate of deliveries about once a second. */
+  onProgress?: (phase: string, perSecond: number) => void;
 }
 
 export interface Measurement {
   /** What `perSecond` and `cpuUs` count. */
   unit: string;
   perSecond: number;
-  p50Ms: number;
-  p99Ms: number;
+  p50Ms?: number;
+  p99Ms?: number;
   /** For one unit, by process. */
   cpuUs: Record<string, number>;
   /** Near 1, the driver is the limit and the rate only a lower bound. */
   driverCores: number;
   /** All messages of the run, each checked. */
-  sent: number;
-}
-
-/** Checks each arrival against the one number that may come next from its sender. */
-export class User implements Listener {
-  client?: Client;
-  sent = 0;
-  acknowledgements = 0;
-  private readonly heard: Int32Array;
-  private readonly firstHeard: number;
-  /** The sender whose message makes this user send again, or -1. */
-  private readonly pacer: number;
-
-  constructor(
-    readonly id: number,
-    readonly part: Part,
-    private readonly traffic: Traffic,
-  ) {
-    this.heard = new Int32Array(part.lastHeard - part.firstHeard + 1);
-    this.firstHeard = part.firstHeard;
-    this.pacer = part.sendsOn === "own copy" ? id : -1;
-  }
-
-  send(): void {
-    if (this.traffic.sending) this.client!.send(this.sent++);
-  }
-
-  acknowledged(): void {
-    if (++this.acknowledgements > this.sent) this.failed("got more acknowledgements than it sent messages");
-    if (this.part.sendsOn === "acknowledgement") this.send();
-  }
-
-  received(bytes: Uint8Array, at: number, now: number): void {
-    const sender = senderAt(bytes, at);
-    const number = numberAt(bytes, at);
-    const due = this.heard[sender - this.firstHeard];
-    if (number !== due) {
-      const fault = due === undefined ? "not meant for it" : number < due ? "a duplicate" : `though ${due} was next`;
-      this.failed(`got message ${number} of user ${sender}, ${fault}`);
-      return;
-    }
-    this.heard[sender - this.firstHeard] = number + 1;
-    this.traffic.latencies?.record(now - timeAt(bytes, at));
-    if (sender === this.pacer) this.send();
-  }
-
-  failed(problem: string): void {
-    this.traffic.fail(`User ${this.id} ${problem}.`);
-  }
-
-  /** How many acknowledgements and messages have yet to reach this user. */
-  get awaited(): number {
-    const { users } = this.traffic;
-    const messages = this.heard.reduce((sum, count, index) => sum + users[this.firstHeard + index]!.sent - count, 0);
-    return messages + this.sent - this.acknowledgements;
-  }
+  sent?: number;
+  /** The memory that each connection added. */
+  kibEach?: number;
 }
 
 /** One run of messages among users, which fails on any loss, duplicate, disorder or mismatch with the store. */
 export class Traffic {
   readonly users: User[];
   sending = true;
+  sendLimit = Infinity;
+  delivered = 0;
   /** Present during the measured time only. */
   latencies: Latencies | undefined = undefined;
   private problem?: string;
@@ -114,28 +56,42 @@ export class Traffic {
     this.sending = false;
   }
 
-  /** Signs everyone in and calls `begin`, after those who pace themselves have sent their first message. */
-  async run(unit: string, timing: Timing, begin?: () => void): Promise<Measurement> {
+  /** Signs everyone in and runs `prepare`. It calls `begin` after those who pace themselves have sent their first message. */
+  async run(unit: string, timing: Timing, begin?: () => void, prepare?: () => Promise<void>): Promise<Measurement> {
     try {
       await this.signIn();
-      const storedBefore = await this.target.countStored();
+      const storedBefore = await this.target.countStored?.();
+      await prepare?.();
       for (const user of this.users) if (user.part.sendsOn) user.send();
       begin?.();
-      await this.pass(timing.warmUpSeconds * 1000);
-      const figures = await this.measure(timing.seconds);
+      await this.passReporting("warming up", timing.warmUpSeconds, timing);
+      const figures = await this.measure(timing);
       this.sending = false;
       await this.drain(timing.stallSeconds * 1000);
       const sent = this.users.reduce((sum, user) => sum + user.sent, 0);
-      const stored = (await this.target.countStored()) - storedBefore;
+      const stored = storedBefore === undefined ? sent : (await this.target.countStored!()) - storedBefore;
       if (stored !== sent) throw new Error(`${sent} messages were sent, but ${stored} are stored.`);
       return { unit, ...figures, sent };
     } finally {
-      this.sending = false;
-      for (const user of this.users) user.client?.close();
+      this.close();
     }
   }
 
-  private async signIn(): Promise<void> {
+  /** Has every user send that many, untimed, and waits until they have all arrived. */
+  async sendEach(messages: number, { stallSeconds }: Timing): Promise<void> {
+    this.sendLimit = messages;
+    for (const user of this.users) user.send();
+    while (this.users.some((user) => user.sent < messages)) await this.pass(POLL_MS);
+    await this.drain(stallSeconds * 1000);
+    this.sendLimit = Infinity;
+  }
+
+  close(): void {
+    this.sending = false;
+    for (const user of this.users) user.client?.close();
+  }
+
+  async signIn(): Promise<void> {
     const waiting = this.users.values();
     const signInNext = async () => {
       for (const user of waiting) user.client = await this.target.connect(user.id, user.part.address, user);
@@ -143,25 +99,41 @@ export class Traffic {
     await Promise.all(Array.from({ length: LOGINS_AT_ONCE }, signInNext));
   }
 
-  private async measure(seconds: number) {
+  /** The time and CPU that `work` takes for each of the things that it counts. */
+  async spent(work: () => Promise<number>): Promise<Pick<Measurement, "perSecond" | "cpuUs" | "driverCores">> {
     const { processes } = this.target;
-    const latencies = (this.latencies = new Latencies());
     const [startedAt, driverBefore] = [performance.now(), process.cpuUsage()];
     const before = processes.map(({ pid }) => cpuUs(pid));
-    await this.pass(seconds * 1000);
-    this.latencies = undefined;
+    const count = await work();
     const [elapsedMs, driver] = [performance.now() - startedAt, process.cpuUsage(driverBefore)];
-    if (latencies.count === 0) throw new Error("Nothing arrived in the measured time.");
-    const spent = processes.map(
-      ({ name, pid }, index) => [name, (cpuUs(pid) - before[index]!) / latencies.count] as const,
+    const spent: Record<string, number> = {};
+    processes.forEach(
+      ({ name, pid }, index) => (spent[name] = (spent[name] ?? 0) + (cpuUs(pid) - before[index]!) / count),
     );
     return {
-      perSecond: (latencies.count * 1000) / elapsedMs,
-      p50Ms: latencies.percentileMs(50),
-      p99Ms: latencies.percentileMs(99),
-      cpuUs: Object.fromEntries(spent),
+      perSecond: (count * 1000) / elapsedMs,
+      cpuUs: spent,
       driverCores: (driver.user + driver.system) / 1000 / elapsedMs,
     };
+  }
+
+  private async measure(timing: Timing) {
+    const latencies = (this.latencies = new Latencies());
+    const figures = await this.spent(async () => {
+      await this.passReporting("measuring", timing.seconds, timing);
+      this.latencies = undefined;
+      return latencies.count;
+    });
+    if (latencies.count === 0) throw new Error("Nothing arrived in the measured time.");
+    return { ...figures, p50Ms: latencies.percentileMs(50), p99Ms: latencies.percentileMs(99) };
+  }
+
+  private async passReporting(phase: string, seconds: number, { onProgress }: Timing): Promise<void> {
+    for (let left = seconds; left > 0; left--) {
+      const [before, startedAt] = [this.delivered, performance.now()];
+      await this.pass(Math.min(left, 1) * 1000);
+      onProgress?.(phase, ((this.delivered - before) * 1000) / (performance.now() - startedAt));
+    }
   }
 
   private async drain(stallMs: number): Promise<void> {

@@ -6,6 +6,15 @@ export function addOperatorCommands(program: Command): void {
     .description("show the nodes, the services, the lag and what is wrong; exits with 1 if anything is")
     .action(async () => (await import("./status.js")).printStatus());
 
+  program
+    .command("bench")
+    .description("load a running deployment, and report its rate and latency")
+    // It reads its own options, so that the driver is loaded only when it runs.
+    .helpOption(false)
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .action(async (_options, { args }: Command) => (await import("./bench.js")).runBench(args));
+
   const letters = program.command("dead-letters").description("the batches that push could not handle");
   letters
     .command("list")

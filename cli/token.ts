@@ -1,17 +1,23 @@
 import { isId } from "../common/ids.js";
 import { readSettings, SettingError } from "../common/settings.js";
-import { Apps } from "../logic/apps/apps.js";
+import { Apps, type App } from "../logic/apps/apps.js";
 import { signToken } from "../logic/apps/tokens.js";
 import { credentialSettings } from "../logic/settings.js";
 import { DataFolder } from "./data-folder.js";
 
-export function printToken(userId: string, { app: name, ttl }: { app: string; ttl: string }): void {
-  if (!isId(userId)) throw new SettingError("A user id is 1 to 128 bytes of UTF-8 without control characters.");
-  if (!/^[1-9]\d{0,9}$/.test(ttl)) throw new SettingError("--ttl must be a whole number of seconds.");
+/** An app that can sign tokens, from the environment or else from standalone's data folder. */
+export function findApp(name: string): App {
   const hasSecret = process.env.TIDINGS_JWT_SECRET || process.env.TIDINGS_JWT_SECRET_FILE;
   const env = hasSecret ? process.env : new DataFolder().make().environment();
-  const { jwtSecret, appsFile } = credentialSettings;
-  const app = new Apps(readSettings({ jwtSecret, appsFile }, env)).named(name);
+  const app = new Apps(
+    readSettings({ ...credentialSettings, apiKey: credentialSettings.apiKey.optional() }, env),
+  ).named(name);
   if (!app?.jwtSecret) throw new SettingError(`--app: TIDINGS_APPS_FILE has no app "${name}" with a jwtSecret.`);
-  console.log(signToken(app, userId, Number(ttl) * 1000));
+  return app;
+}
+
+export function printToken(userId: string, { app, ttl }: { app: string; ttl: string }): void {
+  if (!isId(userId)) throw new SettingError("A user id is 1 to 128 bytes of UTF-8 without control characters.");
+  if (!/^[1-9]\d{0,9}$/.test(ttl)) throw new SettingError("--ttl must be a whole number of seconds.");
+  console.log(signToken(findApp(app), userId, Number(ttl) * 1000));
 }

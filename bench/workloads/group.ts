@@ -1,5 +1,6 @@
 import type { Target } from "../target.js";
-import { type Part, type Timing, Traffic } from "../traffic.js";
+import { type Timing, Traffic } from "../traffic.js";
+import type { Part } from "../user.js";
 
 const MEMBERS = 1000;
 const SENDERS = 50;

@@ -1,11 +1,12 @@
 import type { Target } from "../target.js";
-import { type Part, type Timing, Traffic } from "../traffic.js";
+import { type Timing, Traffic } from "../traffic.js";
+import type { Part } from "../user.js";
 
 const USERS = 2000;
 
 /** Users in pairs: 0 with 1, 2 with 3, and so on. */
-export const pairs = (sendsOn?: Part["sendsOn"]): Part[] =>
-  Array.from({ length: USERS }, (_, user) => {
+export const pairs = (sendsOn?: Part["sendsOn"], users = USERS): Part[] =>
+  Array.from({ length: users }, (_, user) => {
     const peer = user ^ 1;
     return { address: { user: peer }, firstHeard: peer, lastHeard: peer, sendsOn };
   });

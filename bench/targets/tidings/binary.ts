@@ -1,7 +1,7 @@
 // Walks a ServerFrame in place. The generated decoder makes several objects and strings for each event, which at
 // millions of events a second would leave the servers no core.
 import { SendRequest } from "../../../proto/gen/tidings/v1/messages.js";
-import { ClientFrame, HelloRequest, Reply } from "../../../proto/gen/tidings/v1/socket.js";
+import { AckRequest, ClientFrame, HelloRequest, Reply } from "../../../proto/gen/tidings/v1/socket.js";
 import { BINARY, toFrame } from "../../bare-socket.js";
 import type { Packets, Protocol } from "./protocol.js";
 
@@ -9,10 +9,13 @@ import type { Packets, Protocol } from "./protocol.js";
 const HAS_LENGTH = 2;
 const PACKET_REPLY = 1 * 8 + HAS_LENGTH;
 const PACKET_EVENT = 2 * 8 + HAS_LENGTH;
+const REPLY_ID = 1 * 8;
 const REPLY_ERROR = 3 * 8 + HAS_LENGTH;
 const EVENT_SEQ = 2 * 8;
 const EVENT_MESSAGE = 5 * 8 + HAS_LENGTH;
 const MESSAGE_TEXT = 3 * 8 + HAS_LENGTH;
+
+const ACK_ID = 2;
 
 let at = 0;
 
@@ -50,18 +53,20 @@ function read(bytes: Buffer, start: number, end: number, now: number, packets: P
       const length = seek(bytes, EVENT_MESSAGE, next) < 0 ? -1 : seek(bytes, MESSAGE_TEXT, next);
       if (length >= 0) packets.message(seq, bytes, at, length, now);
     } else if (kind === PACKET_REPLY) {
-      if (seek(bytes, REPLY_ERROR, next) < 0) packets.answered();
-      else packets.refused(Reply.decode(bytes.subarray(body, next)).error);
+      const id = seek(bytes, REPLY_ID, next);
+      if (seek(bytes, REPLY_ERROR, next) >= 0) packets.refused(Reply.decode(bytes.subarray(body, next)).error);
+      else if (id !== ACK_ID) packets.answered();
     }
   }
 }
 
-const call = (method: string, params: Uint8Array) =>
-  toFrame(BINARY, ClientFrame.encode({ calls: [{ id: 1, method, params }] }).finish());
+const call = (method: string, params: Uint8Array, id = 1) =>
+  toFrame(BINARY, ClientFrame.encode({ calls: [{ id, method, params }] }).finish());
 
 export const binary: Protocol = {
   subprotocol: "tidings.proto",
   hello: (request) => call("hello", HelloRequest.encode(HelloRequest.create(request)).finish()),
   send: (request) => call("send", SendRequest.encode(SendRequest.create(request)).finish()),
+  ack: (request) => call("ack", AckRequest.encode(request).finish(), ACK_ID),
   read,
 };

@@ -1,57 +1,66 @@
+import { privateId } from "../../../common/ids.js";
 import { BareSocket, type FrameReader } from "../../bare-socket.js";
-import { NAME_BYTES, TEXT_BYTES, writeName, writeStamp } from "../../stamp.js";
+import { senderAt, TEXT_BYTES } from "../../stamp.js";
+import { digitsOf, MARKS, StampedFrame } from "../../stamped-frame.js";
 import type { Address, Client, Listener } from "../../target.js";
 import type { Packets, Protocol } from "./protocol.js";
 
-// They mark the places in the frame that each send overwrites.
-const CLIENT_ID = "#".repeat(NAME_BYTES);
-const TEXT = "~".repeat(TEXT_BYTES);
-
-export const userId = (user: number) => `user-${user}`;
+/** A client acknowledges what has come in this time with one call. */
+const ACK_DELAY_MS = 1000;
 
 export interface Login {
   url: URL;
   protocol: Protocol;
+  /** In front of each user's number. */
+  prefix: string;
+  /** The same for those who write to this user. */
+  senderPrefix: string;
   user: number;
   token: string;
   address: Address;
+  acks: boolean;
 }
 
-/** One user in one conversation. Its one frame is built once and stamped anew for each send. */
+/** One user. */
 export class TidingsClient implements Client, FrameReader, Packets {
   readonly signedIn: Promise<void>;
   private greeting?: { resolve(): void; reject(error: Error): void };
   private readonly socket: BareSocket;
-  private outgoing: Buffer;
-  private readonly clientIdAt: number;
-  private readonly textAt: number;
-  private lastSeq = 0;
+  private readonly outgoing: StampedFrame;
+  private readonly group: string | undefined;
+  private groupSeq = 0;
+  /** The last `seq` from each sender in private, since the last `ack`. */
+  private readonly unacknowledged = new Map<number, number>();
+  private ackTimer: NodeJS.Timeout | undefined = undefined;
 
   constructor(
     private readonly login: Login,
     private readonly listener: Listener,
   ) {
-    const { url, protocol, address } = login;
-    const where = "user" in address ? { to: userId(address.user) } : { conversationId: address.group };
-    this.outgoing = protocol.send({ ...where, clientId: CLIENT_ID, text: TEXT });
-    this.clientIdAt = this.outgoing.indexOf(CLIENT_ID);
-    this.textAt = this.outgoing.indexOf(TEXT);
+    const { url, protocol, prefix, user, address } = login;
+    this.group = "group" in address ? address.group : undefined;
+    const where = this.group ? { conversationId: this.group } : { to: prefix + MARKS.peer };
+    this.outgoing = new StampedFrame(
+      protocol.send({ ...where, clientId: MARKS.name, text: MARKS.text }),
+      user,
+      address,
+    );
     this.signedIn = new Promise((resolve, reject) => (this.greeting = { resolve, reject }));
     this.socket = new BareSocket(url, protocol.subprotocol, this);
   }
 
   send(number: number): void {
-    writeName(this.outgoing, this.clientIdAt, this.login.user, number);
-    writeStamp(this.outgoing, this.textAt, this.login.user, number);
-    if (!this.socket.write(this.outgoing)) this.outgoing = Buffer.from(this.outgoing);
+    this.outgoing.send(this.socket, number);
   }
 
   close(): void {
+    clearTimeout(this.ackTimer);
     this.socket.close();
   }
 
   opened(): void {
-    this.socket.write(this.login.protocol.hello({ token: this.login.token }));
+    const { protocol, token, acks } = this.login;
+    this.socket.write(protocol.hello({ token, acks }));
   }
 
   frame(bytes: Buffer, start: number, end: number, now: number): void {
@@ -74,9 +83,27 @@ export class TidingsClient implements Client, FrameReader, Packets {
   }
 
   message(seq: number, bytes: Uint8Array, at: number, length: number, now: number): void {
-    if (seq <= this.lastSeq) this.broke(`got seq ${seq} after ${this.lastSeq}`);
     if (length !== TEXT_BYTES) this.broke(`got a text of ${length} bytes`);
-    this.lastSeq = seq;
+    if (this.group) {
+      if (seq <= this.groupSeq) this.broke(`got seq ${seq} after ${this.groupSeq}`);
+      this.groupSeq = seq;
+    } else if (this.login.acks) {
+      this.unacknowledged.set(senderAt(bytes, at), seq);
+    }
+    if (this.login.acks) this.ackTimer ??= setTimeout(() => this.acknowledge(), ACK_DELAY_MS);
     this.listener.received(bytes, at, now);
+  }
+
+  private acknowledge(): void {
+    const { protocol, prefix, senderPrefix, user } = this.login;
+    const items = this.group
+      ? [{ conversationId: this.group, seq: this.groupSeq }]
+      : [...this.unacknowledged].map(([sender, seq]) => ({
+          conversationId: privateId(prefix + digitsOf(user), senderPrefix + digitsOf(sender)),
+          seq,
+        }));
+    this.unacknowledged.clear();
+    this.ackTimer = undefined;
+    this.socket.write(protocol.ack({ items }));
   }
 }

@@ -11,13 +11,14 @@ interface Item {
 
 const text = Buffer.alloc(TEXT_BYTES);
 
-const call = (method: string, params: object) =>
-  toFrame(TEXT, Buffer.from(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })));
+const call = (method: string, params: object, id?: number) =>
+  toFrame(TEXT, Buffer.from(JSON.stringify({ jsonrpc: "2.0", id, method, params })));
 
 /** Parses as an ordinary client does, so in the group workload the driver is the limit. */
 export const json: Protocol = {
-  hello: (request) => call("hello", request),
-  send: (request) => call("send", request),
+  hello: (request) => call("hello", request, 1),
+  send: (request) => call("send", request, 1),
+  ack: (request) => call("ack", request),
   read(bytes, start, end, now, packets) {
     const frame = JSON.parse(bytes.toString("utf8", start, end)) as Item | Item[];
     for (const { method, params, error } of Array.isArray(frame) ? frame : [frame]) {

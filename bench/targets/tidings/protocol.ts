@@ -1,4 +1,4 @@
-import type { HelloRequest } from "../../../proto/gen/tidings/v1/socket.js";
+import type { AckRequest, HelloRequest } from "../../../proto/gen/tidings/v1/socket.js";
 import type { SendRequest } from "../../../proto/gen/tidings/v1/messages.js";
 
 /** What a frame from the server may hold. */
@@ -14,5 +14,7 @@ export interface Protocol {
   subprotocol?: string;
   hello(request: Partial<HelloRequest>): Buffer;
   send(request: Partial<SendRequest>): Buffer;
+  /** Its answer is not passed on. */
+  ack(request: AckRequest): Buffer;
   read(bytes: Buffer, start: number, end: number, now: number, packets: Packets): void;
 }

@@ -1,0 +1,49 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { Child, type Command } from "../../stack/child.js";
+import { Scratch } from "../../stack/leftovers.js";
+import { Mysql, queryOnce } from "../../stack/mysql.js";
+import { LOOPBACK } from "../../stack/ports.js";
+import type { Service } from "../../stack/service.js";
+
+/** The processes of one peer. Its MariaDB has the same settings as that of Tidings. */
+export class PeerStack {
+  readonly scratch = new Scratch();
+  readonly processes: { name: string; pid: number }[] = [];
+  private readonly endings: (() => Promise<void>)[] = [];
+
+  async add<S extends Service>(name: string, service: S): Promise<S> {
+    this.endings.push(() => service.remove());
+    await service.start();
+    this.processes.push({ name, pid: service.pid });
+    return service;
+  }
+
+  /** Returns the URL of an empty database. */
+  async addDatabase(): Promise<string> {
+    const { url } = await this.add("mysql", await Mysql.create());
+    await queryOnce(url, "CREATE DATABASE chat CHARACTER SET utf8mb4");
+    return `${url}/chat`;
+  }
+
+  /** Resolves once the program listens on `port`. */
+  async run(name: string, port: number, command: Omit<Command, "logFile">): Promise<void> {
+    const child = new Child({ ...command, logFile: this.scratch.file(`${name}-${port}.log`) });
+    this.endings.unshift(() => child.kill());
+    await child.answers(async () => {
+      const socket = connect(port, LOOPBACK);
+      await once(socket, "connect").finally(() => socket.destroy());
+    });
+    this.processes.push({ name, pid: child.pid });
+  }
+
+  readonly stop = async (): Promise<void> => {
+    for (const end of this.endings) await end();
+    this.scratch.remove();
+  };
+}
+
+export async function countRows(url: string, table: string): Promise<number> {
+  const [row] = (await queryOnce(url, `SELECT COUNT(*) AS n FROM ${table}`)) as { n: number }[];
+  return row!.n;
+}
