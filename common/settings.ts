@@ -38,13 +38,6 @@ export const processSettings = {
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("The least that is logged."),
 };
 
-export const clientLimits = {
-  rateLimit: integer(0).default(50).describe("Calls a second per user, with a burst of ten times that. 0 is off."),
-  maxFrameBytes: integer(1024, 1 << 24)
-    .default(256 * 1024)
-    .describe("The largest WebSocket frame or HTTP body that a user may send."),
-};
-
 export const clusterSettings = {
   redisUrl: url("redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster").describe(
     "Redis, through which nodes find each other: one server, Sentinel or Cluster.",

@@ -21,6 +21,9 @@ const SOCKET_METHODS = new Map(
     .map((method) => [method.name, method]),
 );
 
+/** No rate limit knows a stranger yet, and each `hello` costs logic a signature check. */
+const MAX_CALLS_AS_STRANGER = 16;
+
 /** Takes each call from its frame to logic, and its answer back. */
 export class Calls {
   /** Set when the node is stopping: what arrives from then on is refused, to be retried elsewhere. */
@@ -51,6 +54,8 @@ export class Calls {
     if (session.isClosed) return;
     try {
       if (session.state === "greeting") return this.holdBack(session, incoming, bytes);
+      if (session.state === "new" && ++session.callsAsStranger > MAX_CALLS_AS_STRANGER)
+        return session.close("HELLO_TIMEOUT");
       const method = SOCKET_METHODS.get(incoming.name);
       if (!method) throw unknownMethod(incoming.name);
       if (this.isDraining) throw new Refusal("UNAVAILABLE");

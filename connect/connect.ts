@@ -7,6 +7,7 @@ import { Router } from "../common/cluster/router.js";
 import type { Log } from "../common/log.js";
 import { REVOCATION_POLL_MS, type Presence } from "../common/presence/presence.js";
 import { listening } from "../common/settings.js";
+import { readPublicTls } from "../common/tls.js";
 import { drained, repeat, type Stoppable } from "../common/waiting.js";
 import type { AnswerBatch, CallBatch, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { Empty } from "../proto/gen/tidings/v1/basics.js";
@@ -44,6 +45,8 @@ export interface ConnectParts {
 
 /** The tier that holds the sockets. */
 export function createConnect({ settings, cluster, presence, dialLogic, metrics, log }: ConnectParts) {
+  // A bad certificate stops the start now, by name, whichever socket library would have read it.
+  readPublicTls(settings);
   const router = new Router(cluster, dialLogic, log);
   const buckets = new Buckets();
   const devices = new Devices(settings.maxDevices, presence, cluster, buckets);
@@ -58,7 +61,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
   const subscriptions = new Subscriptions(router, buckets, (topic) => reports.touch(topic));
   const resyncs = new Resyncs(buckets, subscriptions);
   const writes = new Writes(buckets, subscriptions, resyncs, reports, acks);
-  const logins = new Logins(settings.helloTimeoutMs, { router, buckets, announcer, devices, revocations, acks });
+  const logins = new Logins(settings, { router, buckets, announcer, devices, revocations, acks });
   const calls = new Calls(settings, router, logins, subscriptions, acks, log);
 
   const registers = [metrics];
@@ -130,6 +133,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
 
     async stop() {
       stopListening?.();
+      await logins.closeGradually();
       calls.isDraining = true;
       await drained(() => router.unanswered);
       logins.closeAll();

@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Router } from "../common/cluster/router.js";
+import { chunks } from "../common/collections.js";
 import { Refusal } from "../common/errors.js";
 import { checkId, qualify } from "../common/ids.js";
 import type { LoginPolicy } from "../common/presence/presence.js";
@@ -12,6 +14,12 @@ import type { Devices } from "./devices.js";
 import type { Outcome } from "./protocols/protocol.js";
 import type { Revocations } from "./revocations.js";
 import type { Session } from "./session.js";
+import type { ConnectSettings } from "./settings.js";
+
+const GOODBYE_STEP_MS = 100;
+/** A full node's clients reconnect over 15 seconds, and a few clients at once. */
+const MAX_GOODBYE_STEPS = 150;
+const MIN_GOODBYES_PER_STEP = 50;
 
 export interface LoginParts {
   router: Router;
@@ -28,12 +36,14 @@ export class Logins {
   private readonly strangers = new Set<Session>();
 
   constructor(
-    private readonly helloTimeoutMs: number,
+    private readonly settings: ConnectSettings,
     private readonly parts: LoginParts,
   ) {}
 
   opened(session: Session): void {
-    this.strangers.add(session);
+    // Refusing the newest instead would let idle sockets keep every real client out.
+    if (this.strangers.add(session).size > this.settings.maxStrangers)
+      this.strangers.values().next().value!.close("HELLO_TIMEOUT");
   }
 
   closed(session: Session): void {
@@ -78,13 +88,23 @@ export class Logins {
   closeOverdue(): void {
     const now = Date.now();
     for (const session of this.strangers) {
-      if (session.connectedAt + this.helloTimeoutMs > now) break;
+      if (session.connectedAt + this.settings.helloTimeoutMs > now) break;
       session.close("HELLO_TIMEOUT");
     }
     for (const bucket of this.parts.buckets.all) {
       for (const sessions of bucket.users.values()) {
         for (const session of sessions) if (session.expiresAt <= now) session.close("TOKEN_EXPIRED");
       }
+    }
+  }
+
+  /** Spreads the clients' reconnects. A session with unanswered calls is left for `closeAll`. */
+  async closeGradually(): Promise<void> {
+    const sessions = [...this.parts.buckets.sessions()];
+    const perStep = Math.max(MIN_GOODBYES_PER_STEP, Math.ceil(sessions.length / MAX_GOODBYE_STEPS));
+    for (const [step, some] of chunks(sessions, perStep).entries()) {
+      if (step > 0) await sleep(GOODBYE_STEP_MS);
+      for (const session of some) if (session.unansweredCalls === 0) session.close("SHUTTING_DOWN");
     }
   }
 

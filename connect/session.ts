@@ -33,6 +33,7 @@ export class Session {
   expiresAt = 0;
   promisesAcks = false;
   unansweredCalls = 0;
+  callsAsStranger = 0;
   private outgoing: (Buffer | string)[] | undefined = undefined;
 
   constructor(

@@ -23,6 +23,9 @@ export interface SocketOptions {
   wsPort: number;
   maxFrameBytes: number;
   idleTimeoutMs: number;
+  allowedOrigins?: string;
+  tlsCertFile?: string;
+  tlsKeyFile?: string;
 }
 
 /** Serves WebSocket at `PATH`, pings quiet sockets and drops silent ones. Resolves with a way to stop accepting. */

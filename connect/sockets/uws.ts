@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Uws from "@trufflesuite/uws-js-unofficial";
+import { originCheck } from "../../common/public-ports.js";
 import {
   BINARY_SUBPROTOCOL,
   NOT_A_SOCKET,
@@ -58,13 +59,17 @@ function listen<State>(uws: typeof Uws, options: SocketOptions, handlers: Socket
   type Attached = { speaksBinary: boolean; state: State };
   const attached = (socket: Uws.WebSocket<Attached>) => socket as unknown as Attached;
 
-  const app = uws.App().ws<Attached>(PATH, {
+  const isAllowed = originCheck(options.allowedOrigins);
+  const { tlsCertFile, tlsKeyFile } = options;
+  const app = tlsCertFile ? uws.SSLApp({ cert_file_name: tlsCertFile, key_file_name: tlsKeyFile }) : uws.App();
+  app.ws<Attached>(PATH, {
     maxPayloadLength: options.maxFrameBytes,
     // Past a limit it would drop frames silently. Sessions enforce their own.
     maxBackpressure: 0,
     idleTimeout: Math.floor(options.idleTimeoutMs / 1000),
     sendPingsAutomatically: true,
     upgrade(response, request, context) {
+      if (!isAllowed(request.getHeader("origin"))) return void response.writeStatus("403 Forbidden").end();
       const speaksBinary = offersBinary(request.getHeader("sec-websocket-protocol"));
       const key = request.getHeader("sec-websocket-key");
       response.upgrade({ speaksBinary, state: null }, key, speaksBinary ? BINARY_SUBPROTOCOL : "", "", context);

@@ -1,18 +1,25 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { WebSocketServer, type WebSocket } from "ws";
+import { originCheck } from "../../common/public-ports.js";
+import { readPublicTls } from "../../common/tls.js";
 import { BINARY_SUBPROTOCOL, NOT_A_SOCKET, PATH, type Listen, type Socket } from "./socket.js";
 
 const CHECKS_PER_IDLE_TIMEOUT = 4;
 
 /** The portable library, for a Node that has no build of uWebSockets.js. */
 export const listenWithWs: Listen = async (options, handlers) => {
-  const http = createServer((_request, response) => response.writeHead(404).end(NOT_A_SOCKET));
+  const isAllowed = originCheck(options.allowedOrigins);
+  const identity = readPublicTls(options);
+  const refuse: RequestListener = (_request, response) => response.writeHead(404).end(NOT_A_SOCKET);
+  const http = identity ? createTlsServer(identity, refuse) : createServer(refuse);
   await once(http.listen({ host: options.host, port: options.wsPort, backlog: 4096 }), "listening");
   const server = new WebSocketServer({
     server: http,
     path: PATH,
     clientTracking: false,
+    verifyClient: ({ origin }, decide) => decide(isAllowed(origin), 403),
     maxPayload: options.maxFrameBytes,
     handleProtocols: (offered) => offered.has(BINARY_SUBPROTOCOL) && BINARY_SUBPROTOCOL,
   });

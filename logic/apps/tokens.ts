@@ -51,8 +51,11 @@ function jwksVerifier({ url, issuer, audience }: NonNullable<App["jwks"]>) {
   const keys = createRemoteJWKSet(new URL(url));
   const keyFor: Parameters<typeof jwtVerify>[1] = (header, token) =>
     keys(header, token).catch((error: unknown) => {
+      if (error instanceof errors.JWKSMultipleMatchingKeys)
+        throw invalid("it needs a kid, since the app has several keys");
       if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JOSENotSupported) throw error;
-      throw new Refusal("UNAVAILABLE", "The app's JWKS URL gave no keys. Try again.");
+      const { code, name } = error as NodeJS.ErrnoException;
+      throw new Refusal("UNAVAILABLE", `The app's JWKS URL gave no keys (${code ?? name}). Try again.`);
     });
   return async (token: string): Promise<Claims> => (await jwtVerify(token, keyFor, { issuer, audience })).payload;
 }

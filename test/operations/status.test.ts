@@ -1,0 +1,64 @@
+import { connect } from "amqplib";
+import { claimPort } from "../../stack/ports.js";
+import { describeCluster, describeStandalone, encode, eventually } from "../support/index.js";
+
+describeCluster(
+  "the operator's commands",
+  { nodes: { connect: 1, logic: 1, push: 1 }, env: { TIDINGS_PARTITIONS: 1 } },
+  (server) => {
+    test("status names every node, and finds nothing wrong", async () => {
+      const { output } = await eventually(async () => {
+        const status = await server.run(["status"]);
+        expect(status).toMatchObject({ code: 0, output: expect.stringContaining("Nothing is wrong") });
+        return status;
+      });
+      for (const tier of ["connect", "logic"] as const) expect(output).toContain(server.tier(tier)[0]!.grpcAddress);
+    });
+
+    test("status names a service that does not answer, and still reports on the others", async () => {
+      const { code, output } = await server.run(["status"], {
+        TIDINGS_REDIS_URL: `redis://127.0.0.1:${await claimPort()}`,
+      });
+      expect(code).toBe(1);
+      expect(output).toMatch(/Redis cannot be used: .*ECONNREFUSED/);
+      expect(output).toMatch(/RabbitMQ +answers/);
+    });
+
+    test("a dead letter shows in status, stays when listed, and is delivered when replayed", async () => {
+      const [aliceId, bobId] = server.users("alice", "bob");
+      const witness = await server.connect(bobId);
+      const { conversationId, seq } = await witness.waitForEvent(await server.http(aliceId).send(bobId, "once lost"));
+      const bob = await server.connect(bobId);
+      const connection = await connect(server.share!.env.TIDINGS_AMQP_URL);
+      const channel = await connection.createConfirmChannel();
+      const batch = { deliveries: [{ app: "default", conversationId, seq, userIds: [bobId] }] };
+      const letter = encode("tidings.internal.v1.DeadLetter", { queue: "chat.0", cause: "a bug", batch });
+      channel.sendToQueue(`${server.share!.name}.dead`, letter);
+      await channel.waitForConfirms();
+      await connection.close();
+
+      expect((await server.run(["status"])).output).toContain("There are 1 dead letters");
+      const listed = await server.run(["dead-letters", "list"]);
+      expect(JSON.parse(listed.output)).toMatchObject({ cause: "a bug", deliveries: [{ conversationId, seq }] });
+      expect((await server.run(["dead-letters", "replay"])).output).toContain("Replayed 1");
+      await bob.waitForText("once lost");
+      expect(await server.run(["dead-letters", "list"])).toEqual({ code: 0, output: "" });
+    });
+
+    test("status says when no push node reads the queues", async () => {
+      await server.tier("push")[0]!.stop();
+      const { code, output } = await server.run(["status"]);
+      expect(code).toBe(1);
+      expect(output).toContain("No push node holds a lease");
+      expect(output).toContain("No push node reads 1 of the 1 chat queues");
+    });
+  },
+);
+
+describeStandalone("the operator's commands", {}, (server) => {
+  test("status tells a running server from a stopped one", async () => {
+    expect(await server.run(["status"])).toMatchObject({ code: 0, output: expect.stringContaining("schema version") });
+    await server.nodes[0]!.stop();
+    expect(await server.run(["status"])).toMatchObject({ code: 1, output: expect.stringContaining("not running") });
+  });
+});
