@@ -5,8 +5,9 @@ import { Wiretap } from "../presence/wiretap.js";
 import { describeCluster, range, seqs, until, type SocketClient, type TestServer } from "../support/index.js";
 
 const ROUNDS = 2400;
-const AT_ONCE = 20;
-const PUB_SUB_DELAY_MS = 40;
+const AT_ONCE = 100;
+/** Longer than a message takes to reach push, even on a busy machine. */
+const PUB_SUB_DELAY_MS = 400;
 
 /** Loaded before the server. The fence then sends no marker, and waits for none. */
 const WITHOUT_FENCE = `data:text/javascript,${encodeURIComponent(`
@@ -32,7 +33,7 @@ async function round(server: TestServer, sender: SocketClient, n: number): Promi
   // A conversation's events arrive in order, so once a later one is here, what is missing will not come.
   await until("a later message to arrive live", async () => {
     if (reader.events().some(({ seq }) => seq >= last.seq)) return true;
-    await sleep(PUB_SUB_DELAY_MS);
+    await sleep(2 * PUB_SUB_DELAY_MS);
     await sender.send(userId, "later");
   });
   await reader.close();
@@ -71,6 +72,9 @@ function describeRace(mode: string, hasFence: boolean): void {
       process.stdout.write(
         `login race, ${mode}, ${hasFence ? "" : "no "}fence: ${missed} missed in ${rounds} rounds\n`,
       );
+      // A push node that does not trust its cache sends everything everywhere, and could miss nothing.
+      const hits = server.tier("push").map((push) => push.metric("tidings_push_online_lookups_total", "hit"));
+      expect((await Promise.all(hits)).reduce((sum, each) => sum + each)).toBeGreaterThan(3 * rounds);
       if (hasFence) expect(missed).toBe(0);
       else expect(missed).toBeGreaterThan(0);
     });
