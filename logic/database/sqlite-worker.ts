@@ -41,7 +41,7 @@ function run({ sql, parameters }: Statement): StatementOutcome {
         ? BigInt(value as number)
         : value,
   );
-  if (/^(select|with|explain) /.test(sql)) return { rows: statement.all(values) as Record<string, unknown>[] };
+  if (/^(select|with|explain|pragma) /.test(sql)) return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
 }

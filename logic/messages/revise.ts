@@ -12,6 +12,7 @@ import { isModerator, requireMember, requireWriter } from "../membership/standin
 import type { Moderators, Verdict } from "../moderation/moderator.js";
 import { isOnlyText } from "./compose.js";
 import { mentionsRemoved } from "./mentions.js";
+import { startScrubbing } from "./scrubbing.js";
 import { requireMessage, requireUnrecalled } from "./targets.js";
 
 function requireOwnAndRecent(
@@ -65,6 +66,7 @@ export const editRows = ({ writer, limits }: Context, moderators: Moderators): R
 ];
 
 export function recallRows(context: Context): Row[] {
+  const scrub = startScrubbing(context);
   return [
     writeRow(["chat/recall", "admin/recall"], async (request, caller) => {
       const { seq } = request;
@@ -80,6 +82,7 @@ export function recallRows(context: Context): Row[] {
           return decided(state, { events: [{ recalled: { seq } }], writes: blankingWrites(state, target) });
         },
       });
+      if (changed.seq) scrub();
       return changed;
     }),
   ];
