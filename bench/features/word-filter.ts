@@ -42,16 +42,17 @@ export function run({ small }: { small: boolean }): Promise<void> {
       messageIn(script, i % DIRTY_ONE_IN === 0 ? lists[s]![i]! : wordIn(script)),
     );
     const times = Array.from({ length: ROUNDS }, () => {
-      const start = performance.now();
+      const start = process.cpuUsage();
       const results = messages.map((message) => filter.screen(message).text);
-      const microseconds = ((performance.now() - start) * 1000) / messages.length;
+      const { user, system } = process.cpuUsage(start);
+      const microseconds = (user + system) / messages.length;
       if (results.some((text, i) => i % DIRTY_ONE_IN === 0 && !text.startsWith("**")))
         throw new Error("a word got through");
       return microseconds;
     });
     const median = times.sort((a, b) => a - b)[ROUNDS >> 1]!;
     console.log(
-      `  ${name}: ${median.toFixed(1)} µs per ${MESSAGE_BYTES}-byte message (target: under ${TARGET_MICROSECONDS})`,
+      `  ${name}: ${median.toFixed(1)} µs of CPU per ${MESSAGE_BYTES}-byte message (target: under ${TARGET_MICROSECONDS})`,
     );
   });
   return Promise.resolve();
