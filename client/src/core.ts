@@ -54,9 +54,13 @@ export class Core implements Context {
         reconnect: { ...RECONNECT, ...options.reconnect },
         credentials: this.credentials,
         introduce: async () => ({ platform, deviceId: await (this.#deviceId ??= this.#open(options)) }),
-        onHello: ({ epoch }) => this.#catchUp(epoch),
+        onHello: ({ epoch }) => {
+          this.#catchUp(epoch);
+          // Before its first sync a client cannot yet promise to emit every new message.
+          void this.mirror.synced.then(() => this.connection.isOnline && this.#setState("online"));
+        },
         onPacket: (packet) => this.#route(packet),
-        onState: (state, error) => this.#setState(state, error),
+        onLost: (error) => this.#setState("connecting", error),
         onFatal: (error) => {
           this.report(error);
           void this.close(error);
@@ -153,7 +157,7 @@ export class Core implements Context {
   }
 
   #setState(state: State, error?: TidingsError): void {
-    if (this.state === "closed") return;
+    if (this.state === "closed" || (state === "online" && this.state === state)) return;
     // A wrong address would otherwise look like a program that hangs.
     if (error && state === "connecting" && !this.#hasExplained) this.report(error);
     this.#hasExplained = true;

@@ -4,7 +4,7 @@ import { memoryStore, Tidings } from "../../client/src/index.js";
 import { describeStandalone, eventually, range, until } from "../support/index.js";
 import { rejection, useClients } from "./clients.js";
 
-describeStandalone("the SDK's connection", {}, (server) => {
+describeStandalone("the SDK's connection", { apps: { single: { loginPolicy: "one" } } }, (server) => {
   const sdk = useClients(server);
   const shortToken = (userId: string) => server.token(userId, { exp: Math.ceil(Date.now() / 1000) + 2 });
   const reasons = ({ errors }: { errors: { reason: string }[] }) => errors.splice(0).map(({ reason }) => reason);
@@ -54,6 +54,30 @@ describeStandalone("the SDK's connection", {}, (server) => {
     const alice = await sdk.ready(aliceId, { token: () => shortToken(userIds.pop() ?? bobId) });
     await alice.waitForState("closed");
     expect(reasons(alice)).toEqual(["USER_CHANGED"]);
+  });
+
+  test.each([
+    ["signOut", "SIGNED_OUT"],
+    ["banUser", "USER_BANNED"],
+  ])("after %s the client stops, whether it was connected or not", async (method, reason) => {
+    const [aliceId] = server.users("alice");
+    const [connected, away] = await Promise.all([sdk.ready(aliceId), sdk.fragile(aliceId)]);
+    await away.cut();
+    await server.admin().call(method, { userId: aliceId });
+    away.network.heal();
+    for (const client of [connected, away]) {
+      await client.waitForState("closed");
+      expect([client.error?.reason, reasons(client)]).toEqual([reason, [reason]]);
+    }
+  });
+
+  test("a displaced client stops, and leaves the newer one in peace", async () => {
+    const token = server.token("alice", { app: "single" });
+    const older = await sdk.ready("alice", { token });
+    const newer = await sdk.ready("alice", { token });
+    await older.waitForState("closed");
+    await newer.with("bob").send("mine now");
+    expect([reasons(older), newer.state]).toEqual([["DISPLACED"], "online"]);
   });
 
   test("a wrong address is reported once, and bad options are refused at once", async () => {

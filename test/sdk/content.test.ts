@@ -66,6 +66,12 @@ describeStandalone("files, streams and signals with the SDK", {}, (server) => {
     await eventually(() => expect(toAlice.messages).toMatchObject([{ text: "so far", streaming: false }]));
   });
 
+  test("a stream that grows past the size limit is refused, and not left open", async () => {
+    const { toBob, toAlice } = await pair();
+    expect(await rejection(toBob.stream(["x".repeat(40_000)]))).toMatchObject({ reason: "TOO_LARGE" });
+    await eventually(() => expect(toAlice.messages).toMatchObject([{ streaming: false }]));
+  });
+
   test("typing is said once for many keystrokes and ends with the message, and receipts come back", async () => {
     const { alice, toBob, toAlice } = await pair();
     await toBob.send("hello");

@@ -183,7 +183,7 @@ export class Conversation {
 
   /** Dissolves a group or closes a room, for everyone. */
   async dissolve(options?: CallOptions): Promise<void> {
-    await this.#ask("close", {}, options);
+    await this.#ask("closeConversation", {}, options);
   }
 
   /** How many are in a lobby, how fast it moves, and which gear it is in. */

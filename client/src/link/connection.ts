@@ -1,6 +1,5 @@
 import type { HelloResponse, Packet } from "../../../proto/gen/tidings/v1/socket.js";
 import { asTidingsError, failure, isPassing, type TidingsError } from "../error.js";
-import type { State } from "../events.js";
 import { type CallOptions, type Lifetime, until } from "../lifetime.js";
 import { type Backoff, backoffMs, RETRY } from "./backoff.js";
 import type { Credentials } from "./credentials.js";
@@ -25,7 +24,8 @@ export interface ConnectionSettings {
   introduce(): Promise<{ deviceId: string; platform: string }>;
   onHello(hello: HelloResponse): void;
   onPacket(packet: Packet): void;
-  onState(state: State, error?: TidingsError): void;
+  /** The connection ended, or could not be made. Another attempt follows. */
+  onLost(error: TidingsError): void;
   /** The client cannot go on. */
   onFatal(error: TidingsError): void;
 }
@@ -125,7 +125,7 @@ export class Connection {
         return;
       }
 
-      this.settings.onState("connecting", error);
+      this.settings.onLost(error);
       this.#pause = new AbortController();
       const delayMs = (error.retryAfterMs ?? 0) + backoffMs(reconnect, failures++);
       await this.lifetime.sleep(delayMs, this.#pause.signal).catch(() => undefined);
@@ -150,7 +150,6 @@ export class Connection {
   /** Looks after a signed-in socket, and returns why it ended. */
   async #serve(socket: Socket): Promise<TidingsError> {
     for (const resume of this.#waiting) resume();
-    this.settings.onState("online");
     const serving = new AbortController();
     this.#keepAlive(socket, serving.signal).catch(() => undefined);
     if (this.settings.credentials.canRenew) this.#keepSignedIn(socket, serving.signal).catch(() => undefined);

@@ -1,6 +1,6 @@
 import type { SeqRequest } from "../../../proto/gen/tidings/v1/basics.js";
 import type { Context } from "../context.js";
-import { failure } from "../error.js";
+import { asTidingsError, failure, isPassing } from "../error.js";
 import { byteLength } from "../ids.js";
 import { until } from "../lifetime.js";
 
@@ -40,14 +40,23 @@ export async function feed(context: Context, target: SeqRequest, pieces: Pieces,
         sent = next;
       } catch (error) {
         // The server lost a piece, or is away. Either way, finishing brings the whole text.
-        if (["STREAM_GAP", "TIMEOUT"].includes((error as { reason: string }).reason)) return reading;
+        if (["STREAM_GAP", "TIMEOUT"].includes(asTidingsError(error).reason)) return reading;
         throw error;
       }
     }
   }
 
+  async function finish(): Promise<void> {
+    try {
+      await connection.call("finishStream", { ...target, text: whole(text) });
+    } catch (error) {
+      // The whole text is refused, as too long or by a filter, so the message ends with what was accepted.
+      if (!isPassing(asTidingsError(error))) await connection.call("finishStream", target).catch(() => undefined);
+      throw error;
+    }
+  }
+
   const reading = read();
-  const finish = () => connection.call("finishStream", { ...target, text: whole(text) });
   try {
     await until(Promise.race([reading, append()]), signal).finally(() => ending.abort());
   } catch (error) {

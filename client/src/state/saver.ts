@@ -8,6 +8,7 @@ const SAVE_DELAY_MS = 200;
 /** Writes to the store. If that fails, the client says so once and goes on in memory. */
 export class Saver {
   #store: OpenStore | undefined;
+  #opening: Promise<OpenStore> | undefined;
   #isBroken = false;
   readonly #due = new Map<string, () => unknown>();
   readonly #flushSoon: () => void;
@@ -18,7 +19,7 @@ export class Saver {
 
   async open(store: Store, owner: string): Promise<OpenStore["records"]> {
     try {
-      this.#store = await store.open(owner);
+      this.#store = await (this.#opening = store.open(owner));
       return this.#store.records;
     } catch (cause) {
       this.#fail(cause);
@@ -44,7 +45,7 @@ export class Saver {
   }
 
   async erase(): Promise<void> {
-    await this.#store?.erase().catch((cause: unknown) => {
+    await this.#opening?.then((store) => store.erase()).catch((cause: unknown) => {
       throw failure("STORE_FAILED", `The store could not be erased: ${String(cause)}`, cause);
     });
   }
