@@ -54,9 +54,9 @@ describeStandalone("tidings/backend", { apps: { shop: { feedStream: true } } }, 
     const result = await run(`
       const shop = new TidingsBackend({ ...options, apiKey: ${JSON.stringify(server.apps.shop!.apiKey)} });
       await shop.as("alice").send({ to: "bob", clientId: "c", text: "followed" });
-      const failed = await why(shop.follow(({ event }) => event && JSON.parse("{")));
+      const failed = await why(shop.follow(({ event }) => event?.message && JSON.parse("{")));
       let text;
-      await shop.follow(({ event }) => { if (event) { text = event.message.text; shop.close(); } });
+      await shop.follow(({ event }) => { if (event?.message) { text = event.message.text; shop.close(); } });
       return [failed, text];`);
     expect(result).toEqual(["SyntaxError", "followed"]);
   });

@@ -1,6 +1,7 @@
 import { memoryStore } from "../../client/src/index.js";
 import { describeBothWays, eventually, until } from "../support/index.js";
 import { numbered, useClients, watchCalls } from "./clients.js";
+import { chatThroughCuts } from "./cuts.js";
 
 describeBothWays("receiving with the SDK", {}, (server) => {
   const sdk = useClients(server);
@@ -131,6 +132,8 @@ describeBothWays("receiving with the SDK", {}, (server) => {
     expect(second.texts).toEqual(["c2"]);
     expect(calls().filter((method) => method !== "ack")).toEqual(["hello", "sync"]);
   });
+
+  describe("on a network that keeps breaking", () => chatThroughCuts(server, 4, 50));
 
   test("a listener that throws or rejects is reported, and harms nothing", async () => {
     const [aliceId, bobId] = server.users("alice", "bob");

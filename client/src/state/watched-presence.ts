@@ -7,7 +7,7 @@ import type { CallOptions } from "../lifetime.js";
 export class WatchedPresence {
   readonly byUser = new Map<string, Presence>();
   #userIds: string[] = [];
-  /** The users whose presence changed while the answer to a watch was on its way, and so is newer than it. */
+  /** The users whose presence changed while the answer to a watch was on its way, and may be newer than it. */
   #overtaken = new Set<string>();
 
   constructor(private readonly context: Context) {}
@@ -21,7 +21,10 @@ export class WatchedPresence {
       if (this.#userIds !== userIds) return items;
       const watched = new Set(userIds);
       for (const userId of this.byUser.keys()) if (!watched.has(userId)) this.byUser.delete(userId);
-      for (const presence of items) if (!overtaken.has(presence.userId)) this.note(presence);
+      for (const presence of items) {
+        if (overtaken.has(presence.userId)) this.note(presence);
+        else this.#take(presence);
+      }
       return items;
     } catch (error) {
       if (this.#userIds === userIds && !isPassing(asTidingsError(error))) this.#userIds = before;
@@ -34,8 +37,14 @@ export class WatchedPresence {
     this.context.inBackground((signal) => this.watch(this.#userIds, { signal })).catch(this.context.report);
   }
 
+  /** Takes a change, unless it is a repeat of an older one. */
   note(presence: Presence): void {
+    if (presence.changedAt < (this.byUser.get(presence.userId)?.changedAt ?? 0)) return;
     this.#overtaken.add(presence.userId);
+    this.#take(presence);
+  }
+
+  #take(presence: Presence): void {
     if (JSON.stringify(presence) === JSON.stringify(this.byUser.get(presence.userId))) return;
     this.byUser.set(presence.userId, presence);
     this.context.emitter.emit("presence", presence);

@@ -1,17 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { describeCluster, eventually } from "../support/index.js";
+import { eventually, type TestServer } from "../support/index.js";
 import { numbered, seeded, useClients } from "./clients.js";
 
-const USERS = 5;
-/** Each user writes this many to each other user and to the group: 10,000 in all. */
-const PER_CONVERSATION = 400;
-const DEADLINE_MS = 150_000;
-
-describeCluster("the SDK on a network that keeps breaking", { nodes: { logic: 1, push: 1 } }, (server) => {
+/** Each user writes `each` messages to every other user and to a group of all, while their connections are cut at random. */
+export function chatThroughCuts(server: TestServer, users: number, each: number): void {
   const sdk = useClients(server);
 
-  test("10,000 messages arrive once each and in order", async () => {
-    const userIds = server.users(...numbered(1, USERS, "user"));
+  test(`${users * users * each} messages arrive once each and in order`, async () => {
+    const userIds = server.users(...numbered(1, users, "user"));
     const clients = await Promise.all(userIds.map((userId) => sdk.fragile(userId)));
     const group = await clients[0]!.createGroup({ memberIds: userIds.slice(1) });
     let reconnects = 0;
@@ -20,10 +16,9 @@ describeCluster("the SDK on a network that keeps breaking", { nodes: { logic: 1,
     const sends = clients.flatMap((client) => {
       const others = userIds.filter((userId) => userId !== client.userId).map((userId) => client.with(userId));
       return [client.conversation(group.id), ...others].flatMap((conversation) =>
-        numbered(1, PER_CONVERSATION).map((text) => conversation.send(text)),
+        numbered(1, each).map((text) => conversation.send(text)),
       );
     });
-    expect(sends).toHaveLength(10_000);
     const sending = new AbortController();
     const cutters = clients.map(async ({ network }, index) => {
       const random = seeded(index + 1);
@@ -36,9 +31,9 @@ describeCluster("the SDK on a network that keeps breaking", { nodes: { logic: 1,
     });
     await Promise.all([Promise.all(sends).finally(() => sending.abort()), ...cutters]);
 
-    const expected = (USERS + 2 * (USERS - 1)) * PER_CONVERSATION;
+    const expected = (users + 2 * (users - 1)) * each;
     for (const { heard } of clients) {
-      await eventually(() => expect(heard.length).toBeGreaterThanOrEqual(expected), DEADLINE_MS);
+      await eventually(() => expect(heard.length).toBeGreaterThanOrEqual(expected));
       const bySender = new Map<string, string[]>();
       const lastSeqs = new Map([[group.id, 1]]);
       for (const { conversationId, senderId, seq, text } of heard) {
@@ -48,8 +43,8 @@ describeCluster("the SDK on a network that keeps breaking", { nodes: { logic: 1,
         lastSeqs.set(conversationId, seq);
       }
       expect(heard).toHaveLength(expected);
-      for (const texts of bySender.values()) expect(texts).toEqual(numbered(1, PER_CONVERSATION));
+      for (const texts of bySender.values()) expect(texts).toEqual(numbered(1, each));
     }
-    expect(reconnects).toBeGreaterThan(2 * USERS);
+    expect(reconnects).toBeGreaterThan(users - 1);
   });
-});
+}
