@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, type TestServer } from "../support/index.js";
 import { numbered, seeded, useClients } from "./clients.js";
 
+const CUTS_PER_CLIENT = 25;
+
 /** Each user writes `each` messages to every other user and to a group of all, while their connections are cut at random. */
 export function chatThroughCuts(server: TestServer, users: number, each: number): void {
   const sdk = useClients(server);
@@ -19,19 +21,21 @@ export function chatThroughCuts(server: TestServer, users: number, each: number)
         numbered(1, each).map((text) => conversation.send(text)),
       );
     });
-    const sending = new AbortController();
-    const cutters = clients.map(async ({ network }, index) => {
-      const random = seeded(index + 1);
-      while (!sending.signal.aborted) {
-        await sleep(50 + random() * 500);
-        network.cut();
-        await sleep(random() * 50);
-        network.heal();
-      }
-    });
-    await Promise.all([Promise.all(sends).finally(() => sending.abort()), ...cutters]);
-
     const expected = (users + 2 * (users - 1)) * each;
+    // Cuts follow progress and not the clock, so that a slow machine still gets through. Some hit a catch-up under way.
+    for (const [index, client] of clients.entries()) {
+      const random = seeded(7919 * (index + 1));
+      const cutSoon = async () => {
+        await sleep(random() * 20);
+        client.network.cut();
+        await sleep(random() * 50);
+        client.network.heal();
+      };
+      client.on("message", () => random() < CUTS_PER_CLIENT / expected && cutSoon());
+      client.on("state", ({ state }) => state === "online" && random() < 0.3 && cutSoon());
+    }
+    await Promise.all(sends);
+
     for (const { heard } of clients) {
       await eventually(() => expect(heard.length).toBeGreaterThanOrEqual(expected));
       const bySender = new Map<string, string[]>();
@@ -45,6 +49,6 @@ export function chatThroughCuts(server: TestServer, users: number, each: number)
       expect(heard).toHaveLength(expected);
       for (const texts of bySender.values()) expect(texts).toEqual(numbered(1, each));
     }
-    expect(reconnects).toBeGreaterThan(users - 1);
+    expect(reconnects).toBeGreaterThan(2 * users);
   });
 }
