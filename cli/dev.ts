@@ -20,8 +20,9 @@ export async function runDev(): Promise<void> {
   // It is kept, so that a page which is open goes on working after a restart.
   const key = folder.secret("dev-key");
 
+  const fileOrigins = [logic.httpUrl, settings.s3Url].flatMap((url) => (url ? [new URL(url).origin] : []));
   const onSignIn = (userId: string) => void bot.then((greet) => greet(userId));
-  addDevPage(logic.http, { key, wsUrl, sign, onSignIn, fileOrigins: [new URL(logic.httpUrl).origin] });
+  addDevPage(logic.http, { key, wsUrl, sign, onSignIn, fileOrigins });
   const bot = run().then(() =>
     startDevBot({ url: wsUrl, sign, address: at(settings.grpcPort), apiKey: app.apiKey! }, log),
   );

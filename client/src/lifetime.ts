@@ -42,16 +42,23 @@ export class Lifetime {
     return cancel;
   }
 
-  /** Returns a function that has `action` run once within `delayMs`, however often it is called meanwhile. */
-  batched(delayMs: number, action: () => void): () => void {
-    let isDue = false;
+  /** Returns a function that has `action` run after `delayMs`: once for many calls, and never twice at a time. */
+  batched(delayMs: number, action: () => Promise<unknown>): () => void {
+    let [isDue, isBusy] = [false, false];
+    const run = async () => {
+      isDue = false;
+      await action();
+      isBusy = false;
+      startIfDue();
+    };
+    const startIfDue = () => {
+      if (isBusy || !isDue) return;
+      isBusy = true;
+      this.after(delayMs, () => void run());
+    };
     return () => {
-      if (isDue) return;
       isDue = true;
-      this.after(delayMs, () => {
-        isDue = false;
-        action();
-      });
+      startIfDue();
     };
   }
 

@@ -26,12 +26,17 @@ describeStandalone("the chat page", { dev: true }, (server) => {
     expect((await fetch(httpUrl)).headers.get("content-security-policy")).toContain("default-src 'none'");
 
     const tab = await tabs.open();
-    const streaming = tab.page.locator("article.streaming").waitFor();
+    const otherDevice = await server.connect("newcomer");
     await tab.signIn("newcomer");
-    await streaming;
+    await otherDevice.waitFor("streamPiece");
     await tab.message("change gear").waitFor();
     await tab.say("one two");
     await tab.message("I got 2 word").waitFor();
+
+    const herald = server.http("Herald");
+    const { conversationId, seq } = await herald.send("newcomer", "", { streaming: true });
+    await herald.call("appendStream", { conversationId, seq, text: "half a" });
+    await tab.page.locator("article.streaming", { hasText: "half a" }).waitFor();
   });
 
   test("two users chat: presence, typing, receipts, a reply, an edit, a reaction, files and a recall", async () => {

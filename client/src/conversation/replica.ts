@@ -47,9 +47,9 @@ export class Replica {
       skipped: (fromSeq, toSeq) => this.#skip(fromSeq, toSeq),
       failed: context.report,
     });
-    this.refreshSoon = context.lifetime.batched(REFRESH_DELAY_MS, () => {
-      context.inBackground((signal) => this.refresh(signal)).catch(context.report);
-    });
+    this.refreshSoon = context.lifetime.batched(REFRESH_DELAY_MS, () =>
+      context.inBackground((signal) => this.refresh(signal)).catch(context.report),
+    );
   }
 
   get hasOlder(): boolean {

@@ -9,25 +9,16 @@ const ITEMS_PER_ACK = 250;
 /** Returns a function that has the server told, soon, how far a conversation's events have arrived. */
 export function acknowledger({ connection, lifetime, report }: Context, replicas: Replicas): (id: string) => void {
   const due = new Set<string>();
-  let isSending = false;
-
-  async function send(): Promise<void> {
-    if (isSending) return;
-    isSending = true;
-    while (due.size > 0 && !lifetime.ended) {
-      const ids = [...due].slice(0, ITEMS_PER_ACK);
-      for (const id of ids) due.delete(id);
-      const items = ids
-        .map((conversationId) => ({ conversationId, seq: replicas.find(conversationId)?.log.cursor }))
-        .filter(({ seq }) => seq);
-      await connection.persist((signal) => connection.call("ack", { items }, { signal })).catch(report);
-      if (due.size < ITEMS_PER_ACK) break;
+  const sendSoon = lifetime.batched(ACK_DELAY_MS, async () => {
+    const items = [...due]
+      .map((conversationId) => ({ conversationId, seq: replicas.find(conversationId)?.log.cursor }))
+      .filter(({ seq }) => seq);
+    due.clear();
+    while (items.length > 0) {
+      const params = { items: items.splice(0, ITEMS_PER_ACK) };
+      await connection.persist((signal) => connection.call("ack", params, { signal })).catch(report);
     }
-    isSending = false;
-    if (due.size > 0) sendSoon();
-  }
-
-  const sendSoon = lifetime.batched(ACK_DELAY_MS, () => void send());
+  });
   return (conversationId) => {
     due.add(conversationId);
     sendSoon();

@@ -14,7 +14,7 @@ export class Saver {
   readonly #flushSoon: () => void;
 
   constructor(private readonly context: Context) {
-    this.#flushSoon = context.lifetime.batched(SAVE_DELAY_MS, () => void this.flush());
+    this.#flushSoon = context.lifetime.batched(SAVE_DELAY_MS, () => this.flush());
   }
 
   async open(store: Store, owner: string): Promise<OpenStore["records"]> {
@@ -45,9 +45,11 @@ export class Saver {
   }
 
   async erase(): Promise<void> {
-    await this.#opening?.then((store) => store.erase()).catch((cause: unknown) => {
-      throw failure("STORE_FAILED", `The store could not be erased: ${String(cause)}`, cause);
-    });
+    await this.#opening
+      ?.then((store) => store.erase())
+      .catch((cause: unknown) => {
+        throw failure("STORE_FAILED", `The store could not be erased: ${String(cause)}`, cause);
+      });
   }
 
   async #write(table: Table, changes: Map<string, unknown>): Promise<void> {
