@@ -11,6 +11,7 @@ const MAX_UNCONFIRMED_BYTES = 64 << 20;
 /** A full queue refuses, and the outbox keeps the rest. */
 const MAX_QUEUE_BYTES = 1 << 30;
 const RESUBSCRIBE_MS = 250;
+const CONSUMER_CHECK_MS = 3000;
 const NOT_FOUND = 404;
 
 interface Publisher {
@@ -77,6 +78,12 @@ export class AmqpBus implements Bus {
       const ended = new Promise<void>((resolve) => (end = resolve));
       channel.on("close", end);
       stopping.signal.addEventListener("abort", end);
+      // A subscription to a queue that is just being deleted succeeds, and then hears nothing, not even a cancel.
+      const watchdog = setInterval(() => {
+        channel
+          .checkQueue(this.nameOf(queue))
+          .then(({ consumerCount }) => (consumerCount > 0 ? undefined : end()), end);
+      }, CONSUMER_CHECK_MS);
       try {
         await channel.prefetch(window);
         // Messages that are ignored while stopping go, still in order, to the next consumer.
@@ -86,13 +93,17 @@ export class AmqpBus implements Bus {
         if (!isStopping()) await ended;
         await Promise.all(unfinished);
       } finally {
+        clearInterval(watchdog);
         stopping.signal.removeEventListener("abort", end);
         await channel.close();
       }
     };
 
     const loop = (async () => {
-      while (!isStopping()) await subscribe().catch(() => sleep(RESUBSCRIBE_MS));
+      while (!isStopping()) {
+        await subscribe().catch(() => undefined);
+        if (!isStopping()) await sleep(RESUBSCRIBE_MS);
+      }
     })();
     return {
       stop() {

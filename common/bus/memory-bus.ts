@@ -67,8 +67,8 @@ export class MemoryBus implements Bus {
       queue.drain();
       return Promise.resolve();
     }
-    return new Promise((handled, reject) => {
-      if (queue.waiting.length >= MAX_WAITING_MESSAGES) return reject(new Error(`the queue ${name} is full`));
+    if (queue.waiting.length >= MAX_WAITING_MESSAGES) return Promise.reject(new Error(`the queue ${name} is full`));
+    return new Promise((handled) => {
       queue.waiting.push({ read: () => message, isRedelivered: false, handled, bytes: 0 });
       queue.drain();
       if (!isOrdered) handled();
