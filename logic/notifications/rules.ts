@@ -49,8 +49,7 @@ export function decide(
   if (!user.isEntitled) return undefined;
   for (const event of missed) {
     const { message, senderId, seq, sentAt } = event;
-    if (seq < user.firstUnreadSeq || sentAt <= user.signedOutAt || now - sentAt > NOTIFICATION_LIFE_MS)
-      return undefined;
+    if (seq < user.firstUnreadSeq || sentAt < user.signedOutAt || now - sentAt > NOTIFICATION_LIFE_MS) return undefined;
     if (message.recalled || senderId === user.userId || user.blockedIds.includes(senderId)) continue;
     const mentioned = message.mentionAll || message.mentions.includes(user.userId);
     if (user.isMuted && !mentioned) continue;

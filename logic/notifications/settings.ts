@@ -1,6 +1,6 @@
 import { createECDH, createPrivateKey } from "node:crypto";
 import { z } from "zod";
-import { integer, readTextFile, text, url } from "../../common/settings.js";
+import { integer, readTextFile, SettingError, text, url } from "../../common/settings.js";
 import { webhookSecret, webhookUrl } from "../../common/webhook.js";
 
 const HOUR_MS = 3600_000;
@@ -8,13 +8,12 @@ const HOUR_MS = 3600_000;
 /** Turns a setting into what `read` makes of it. If that throws, the problem is the setting's. */
 const readWith =
   <In, Out>(expected: string, read: (value: In) => Out) =>
-  (value: In, context: z.RefinementCtx): Out => {
+  (value: In, context: z.RefinementCtx) => {
     try {
       return read(value);
     } catch (error) {
       // A parser's message can quote the key.
-      const isUnreadable = (error as Error).message.startsWith("it names");
-      context.addIssue(isUnreadable ? (error as Error).message : `must be ${expected}`);
+      context.addIssue(error instanceof SettingError ? error.message : `must be ${expected}`);
       return z.NEVER;
     }
   };

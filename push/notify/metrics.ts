@@ -10,20 +10,20 @@ export function notifyMetrics(registry: Registry) {
     }),
     checked: new Counter({
       name: "tidings_push_notices_checked_total",
-      help: "Users whose notice was checked just before sending, by outlet.",
-      labelNames: ["outlet"],
+      help: "Users whose notice was checked just before sending, by provider.",
+      labelNames: ["provider"],
       registers,
     }),
     outcomes: new Counter({
       name: "tidings_push_notifications_total",
-      help: "Attempts to notify, by outlet and result: sent, gone, refused, retry or abandoned.",
-      labelNames: ["outlet", "result"],
+      help: "Attempts to notify, by provider and outcome: sent, gone, refused, retry or abandoned.",
+      labelNames: ["provider", "outcome"],
       registers,
     }),
     pageSeconds: new Histogram({
       name: "tidings_push_notification_page_seconds",
-      help: "How long a provider took to answer a page of notifications, by outlet.",
-      labelNames: ["outlet"],
+      help: "How long a provider took to answer a page of notifications.",
+      labelNames: ["provider"],
       registers,
     }),
   };

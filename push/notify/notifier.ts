@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { WAITING_QUEUES } from "../../common/bus/notify-queues.js";
 import { repeat, type Stoppable } from "../../common/waiting.js";
@@ -21,6 +22,8 @@ import { Worker } from "./worker.js";
 const JOBS_PER_QUEUE = 256;
 /** Apps' settings live in logic, and change when it restarts. */
 const SETTINGS_PAUSE_MS = 5000;
+/** A provider that hangs must not hold up a restart. What it has not answered stays in its queue. */
+const STOP_PATIENCE_MS = 3000;
 
 /** Offline notifications, from a batch's absent users to the providers. */
 export class Notifier {
@@ -61,7 +64,8 @@ export class Notifier {
   async stop(): Promise<void> {
     // It may be waiting for a logic node that has stopped too.
     void this.following?.stop();
-    await Promise.all([this.waitingRoom?.stop(), ...this.workers.map((workers) => workers.stop())]);
+    const stopped = Promise.all([this.waitingRoom?.stop(), ...this.workers.map((workers) => workers.stop())]);
+    await Promise.race([stopped, sleep(STOP_PATIENCE_MS)]);
   }
 
   /** Resolves when the notices are safe in their queues. */
@@ -80,7 +84,7 @@ export class Notifier {
     await this.jobs.use(outlets, partitions);
     this.apps = apps;
     this.pauses = new Map(apps.filter(({ app }) => outlets.has(app)).map(({ app, burstMs }) => [app, burstMs]));
-    await Promise.all(this.workers.map((workers) => workers.stop()));
+    for (const workers of this.workers) void workers.stop();
     this.workers = this.startWorkers();
   }
 

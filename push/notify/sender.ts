@@ -83,10 +83,10 @@ export class Sender {
     const request = { conversationId: notices[0]!.conversationId, notices, provider: this.outlet.kind };
     try {
       const { alerts } = await ask("notifier/check", request);
-      metrics.checked.inc({ outlet: this.outlet.name }, usersIn(notices));
+      metrics.checked.inc({ provider: this.outlet.name }, usersIn(notices));
       return { sent: this.send(notices, alerts) };
     } catch (error) {
-      log.error({ err: error, outlet: this.outlet.name }, "notifications could not be checked");
+      log.error({ err: error, provider: this.outlet.name }, "notifications could not be checked");
       const postponed = new Postponed();
       for (const notice of notices) postponed.retry(notice);
       return { sent: this.queue(postponed) };
@@ -99,7 +99,7 @@ export class Sender {
     const postponed = new Postponed();
     const chosen = [...this.choose(notices, alerts, postponed)];
     for (const [thread] of chosen) this.busyThreads.add(thread);
-    const endTimer = metrics.pageSeconds.startTimer({ outlet });
+    const endTimer = metrics.pageSeconds.startTimer({ provider: outlet });
     const outcomes = await provider.send(chosen.map(([, notification]) => notification));
     if (chosen.length > 0) endTimer();
 
@@ -119,7 +119,7 @@ export class Sender {
       this.queue(retries),
       gone.length > 0 && ask("notifier/dropDevices", { devices: gone }),
     ]);
-    for (const [result, count] of Object.entries(counts)) metrics.outcomes.inc({ outlet, result }, count);
+    for (const [outcome, count] of Object.entries(counts)) metrics.outcomes.inc({ provider: outlet, outcome }, count);
   }
 
   /** At most one notification for each thread: the newest, unless an urgent one must not be passed over. */
@@ -161,6 +161,6 @@ export class Sender {
   private complain(result: string, answer: string): void {
     if (Date.now() - this.loggedAt < LOG_PAUSE_MS) return;
     this.loggedAt = Date.now();
-    this.parts.log.warn({ outlet: this.outlet.name, result, answer }, "a provider did not take a notification");
+    this.parts.log.warn({ provider: this.outlet.name, result, answer }, "a provider did not take a notification");
   }
 }

@@ -1,0 +1,215 @@
+import { eventually, range, refusal } from "../support/index.js";
+import { DEVICE_PROVIDERS, PHONES, type DeviceProvider, type World } from "./world.js";
+
+const wordsIn = (provider: DeviceProvider, payload: any): { title: string; body: string } =>
+  ({ apns: payload.aps?.alert, fcm: payload.notification, webpush: payload })[provider];
+
+/** Tokens, and what reaches them. */
+export function deviceTests(world: World): void {
+  const as = (userId: string) => world.server.http(userId, PHONES);
+  const bodies = (provider: DeviceProvider, token: string) =>
+    world[provider].for(token).map(({ payload }) => wordsIn(provider, payload).body);
+
+  test("each provider gets its own form, with high priority only for an urgent message", async () => {
+    const [alice, bob] = world.server.users("alice", "bob");
+    const tokens = await Promise.all(DEVICE_PROVIDERS.map((provider) => world.register(bob, provider)));
+    const nth = (number: number) => Promise.all(DEVICE_PROVIDERS.map((each, i) => world[each].nth(tokens[i]!, number)));
+    const { conversationId, seq, messageId } = await as(alice).send(bob, "hello");
+    const [reference, words] = [
+      { conversationId, seq, messageId, senderId: alice },
+      { title: alice, body: "hello" },
+    ];
+    expect(await nth(0)).toMatchObject([
+      { headers: { "apns-priority": "5" }, payload: { aps: { alert: words, badge: 1 }, ...reference } },
+      {
+        payload: {
+          notification: words,
+          data: { ...reference, seq: String(seq) },
+          android: { priority: "NORMAL", notification: { notification_count: 1 } },
+        },
+      },
+      { headers: { urgency: "normal" }, payload: { ...words, ...reference, badge: 1 } },
+    ]);
+
+    await as(bob).call("setNotifications", { previews: false });
+    await world.server.admin({ ...PHONES, as: alice }).send(bob, "secret", { urgent: true });
+    const urgent = await nth(1);
+    expect(urgent).toMatchObject([
+      { headers: { "apns-priority": "10" }, payload: { aps: { alert: { body: "New message" }, badge: 2 } } },
+      { payload: { android: { priority: "HIGH" } } },
+      { headers: { urgency: "high" } },
+    ]);
+    expect(JSON.stringify(urgent)).not.toContain("secret");
+    await world.ownWebhook.nth(bob, 1);
+    expect(world.webhook.for(bob)).toEqual([]);
+  });
+
+  test.each(DEVICE_PROVIDERS)("a %s token belongs to its last user, and to nobody after sign-out", async (provider) => {
+    const [alice, first, second] = world.server.users("alice", "first", "second");
+    const device = world.device(provider);
+    await as(first).call("registerDevice", device);
+    const respelt = { apns: device.token.toUpperCase(), fcm: device.token, webpush: `${device.token}#x` }[provider];
+    await as(second).call("registerDevice", { ...device, token: respelt, deviceId: "other" });
+    await as(alice).send(first, "for the first");
+    await as(alice).send(second, "for the second");
+    await world[provider].nth(device.token);
+    await world.server.admin(PHONES).call("signOut", { userId: second, deviceId: "other" });
+    await as(alice).send(second, "after sign-out");
+    await world.flush(provider);
+    expect(bodies(provider, device.token)).toEqual(["for the second"]);
+  });
+
+  test("a token is forgotten when it is replaced, unregistered, erased, or the oldest of too many", async () => {
+    const [alice, bob, erased] = world.server.users("alice", "bob", "erased");
+    const gone = [await world.register(bob, "apns", "oldest"), await world.register(erased, "apns")];
+    const kept = [];
+    for (const number of range(1, 18)) kept.push(await world.register(bob, "apns", `d${number}`));
+    gone.push(await world.register(bob, "apns", "replaced"));
+    kept.push(await world.register(bob, "apns", "replaced"));
+    const socket = await world.server.connect(bob, { ...PHONES, deviceId: "phone" });
+    const device = world.device("apns", "");
+    await socket.call("registerDevice", device);
+    await as(bob).call("unregisterDevice", { deviceId: "phone" });
+    await socket.close();
+    await world.server.admin(PHONES).call("eraseUser", { userId: erased });
+    await as(alice).send(erased, "anyone?");
+    await eventually(async () => {
+      await as(alice).send(bob, "anyone?");
+      expect(kept.filter((token) => world.apns.for(token).length === 0)).toEqual([]);
+    });
+    await world.flush("apns");
+    expect([...gone, device.token].flatMap((token) => world.apns.for(token))).toEqual([]);
+  });
+
+  test("the longest message in a group with the longest name fits, cut between characters", async () => {
+    const [alice, bob] = world.server.users('"'.repeat(120), "bob");
+    const tokens = await Promise.all(DEVICE_PROVIDERS.map((provider) => world.register(bob, provider)));
+    const unit = '👨‍👩‍👧‍👦"🇯🇵\\';
+    const text = unit.repeat(Math.floor(32_768 / Buffer.byteLength(unit)));
+    await as(alice).call("updateProfile", { name: '"'.repeat(256) });
+    const { conversationId } = await world.server
+      .admin(PHONES)
+      .call("createGroup", { id: '"'.repeat(128), name: '"😀'.repeat(51) + '"', memberIds: [alice, bob] });
+    await as(alice).send(conversationId, text);
+
+    const shown = [(await world.ownWebhook.nth(bob)).payload.text];
+    for (const [i, provider] of DEVICE_PROVIDERS.entries()) {
+      const { title, body } = wordsIn(provider, (await world[provider].nth(tokens[i]!)).payload);
+      expect(title).toMatch(/^("😀)+"?…$/u);
+      shown.push(body.slice(body.indexOf(": ") + 2));
+      await world.flush(provider);
+      expect(world[provider].for(tokens[i]!)).toHaveLength(1);
+    }
+    const boundaries = [...new Intl.Segmenter().segment(text.slice(0, 4000))].map(({ index }) => index);
+    for (const each of shown) {
+      expect(each).toBe(`${text.slice(0, each.length - 1)}…`);
+      expect(boundaries).toContain(each.length - 1);
+      expect(Buffer.byteLength(each)).toBeGreaterThan(2000);
+    }
+  });
+
+  const fcmError = (errorCode: string) => ({ error: { details: [{ errorCode }] } });
+  test.each([
+    ["apns", 410, { reason: "Unregistered" }, "gone"],
+    ["apns", 400, { reason: "BadDeviceToken" }, "refused"],
+    ["apns", 503, { reason: "ServiceUnavailable" }, "retry"],
+    ["fcm", 404, fcmError("UNREGISTERED"), "gone"],
+    ["fcm", 404, { error: { status: "NOT_FOUND" } }, "refused"],
+    ["fcm", 400, fcmError("INVALID_ARGUMENT"), "refused"],
+    ["fcm", 429, fcmError("QUOTA_EXCEEDED"), "retry"],
+    ["webpush", 404, {}, "gone"],
+    ["webpush", 410, {}, "gone"],
+    ["webpush", 413, {}, "refused"],
+  ] as const)("%s answering %i %j counts as %s", async (provider, status, body, result) => {
+    const [alice, bob] = world.server.users("alice", "bob");
+    const token = await world.register(bob, provider);
+    const count = () => world.metric("tidings_push_notifications_total", `"phones.${provider}",outcome="${result}"`);
+    const before = await count();
+    world[provider].script(token, { status, body });
+    await as(alice).send(bob, "first");
+    await eventually(async () => expect(await count()).toBe(before + 1));
+    await as(alice).send(bob, "second");
+    await world.flush(provider);
+    expect(bodies(provider, token)).toEqual(result === "gone" ? ["first"] : ["first", "second"]);
+  });
+
+  test("only the device that failed is tried again, after its wait and with renewed credentials", async () => {
+    const [alice, bob] = world.server.users("alice", "bob");
+    const throttled = { status: 429, headers: { "retry-after": "2" } };
+    const failures = [
+      ["apns", { status: 403, body: { reason: "ExpiredProviderToken" } }],
+      ["fcm", { status: 401 }],
+      ["fcm", throttled],
+      ["webpush", throttled],
+    ] as const;
+    const fine = await world.register(bob, "fcm", "fine");
+    const tokens = await Promise.all(failures.map(([provider], i) => world.register(bob, provider, `d${i}`)));
+    failures.forEach(([provider, reply], i) => world[provider].script(tokens[i]!, reply));
+    await as(alice).send(bob, "hello");
+    for (const [i, [provider, { status }]] of failures.entries()) {
+      const [first, second] = [await world[provider].nth(tokens[i]!), await world[provider].nth(tokens[i]!, 1)];
+      if (status === 429) expect(second.at - first.at).toBeGreaterThanOrEqual(2000);
+      else expect(second.headers.authorization).not.toBe(first.headers.authorization);
+    }
+    expect(world.fcm.for(fine)).toHaveLength(1);
+    expect(world.fcm.granted.length).toBeLessThanOrEqual(1 + world.server.tier("push").length);
+  });
+
+  test("a provider that hangs holds up no other, nor realtime delivery, and recovers on a new connection", async () => {
+    const [alice, bob, carol] = world.server.users("alice", "bob", "carol");
+    const [apns, fcm] = [await world.register(bob, "apns"), await world.register(bob, "fcm")];
+    const live = await world.server.connect(carol, PHONES);
+    const group = await as(alice).createGroup([bob, carol]);
+    world.apns.hold(apns);
+    for (const number of range(0, 2)) {
+      await live.waitForEvent(await as(alice).send(group, `m${number}`));
+      await Promise.all([world.fcm.nth(fcm, number), world.ownWebhook.nth(bob, number), world.apns.nth(apns)]);
+    }
+    expect(bodies("apns", apns)).toEqual(["m0"]);
+    world.apns.cutConnections();
+    await eventually(() => expect(bodies("apns", apns).at(-1)).toBe("m2"));
+  });
+
+  test("a bad registration is refused by name", async () => {
+    const [bob] = world.server.users("bob");
+    const subscription = world.device("webpush");
+    const bad: [object, RegExp][] = [
+      [{ ...world.device("apns"), provider: "pigeon" }, /provider/],
+      [{ ...world.device("apns"), token: "../../x" }, /hexadecimal/],
+      [{ ...world.device("apns"), deviceId: "" }, /deviceId/],
+      [{ ...world.device("fcm"), token: "" }, /token/],
+      [{ ...world.device("fcm"), token: "x".repeat(5000) }, /token/],
+      [{ ...subscription, token: `${world.webhook.url}/push` }, /known push service/],
+      [{ ...subscription, token: subscription.token.replace("//", "//user@") }, /known push service/],
+      [{ ...subscription, p256dh: Buffer.alloc(65, 4).toString("base64url") }, /p256dh/],
+      [{ ...subscription, auth: "short" }, /auth/],
+    ];
+    for (const [request, message] of bad)
+      expect((await refusal(as(bob).call("registerDevice", request))).message).toMatch(message);
+    const elsewhere = world.server.http(bob).call("registerDevice", world.device("apns"));
+    expect(await refusal(elsewhere)).toMatchObject({ reason: "NOT_CONFIGURED" });
+  });
+
+  test("notify-test prints each provider's answer, and fails if one refuses", async () => {
+    const { server } = world;
+    const [bob] = server.users("bob");
+    const [apns, fcm] = [await world.register(bob, "apns", "iphone"), await world.register(bob, "fcm", "pixel")];
+    world.apns.script(apns, { status: 400, body: { reason: "BadDeviceToken" } });
+    const [phones, shared, none] = await Promise.all([
+      server.run(["notify-test", bob, "--app", "phones"]),
+      server.run(["notify-test", bob], world.webhookEnv),
+      server.run(["notify-test", bob]),
+    ]);
+    expect(phones).toEqual({
+      code: 1,
+      output: `webhook: sent: 200
+apns (iphone): refused: 400 {"reason":"BadDeviceToken"}
+fcm (pixel): sent: 200
+webpush: this user has registered no device
+`,
+    });
+    expect(bodies("fcm", fcm)).toEqual(["This is a test notification."]);
+    expect(shared).toEqual({ code: 0, output: "webhook: sent: 200\n" });
+    expect(none).toMatchObject({ code: 1, output: expect.stringContaining("has no provider") });
+  });
+}
