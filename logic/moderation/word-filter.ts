@@ -64,7 +64,9 @@ export class WordFilter {
   /** Where the longest listed word that starts at `start` ends. */
   private longestAt(text: string, start: number, goesOn: boolean): number {
     const { trie } = this;
-    let [node, longest, lastEnd] = [ROOT, NO_MATCH, start];
+    let node = ROOT;
+    let longest = NO_MATCH;
+    let lastEnd = start;
     let last: Letter | undefined;
     for (let at = start; at < text.length;) {
       const codePoint = text.codePointAt(at)!;

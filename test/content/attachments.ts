@@ -55,7 +55,7 @@ export function attachmentSuite(server: TestServer): void {
     expect(await reasonOf(send(alice, bobId))).toBe("ATTACHMENT_NOT_FOUND");
     expect(await reasonOf(send(dave))).toBe("NOT_FOUND");
     const [sent, again, after] = await Promise.all([send(), reasonOf(send()), alice.send(conversationId, "after")]);
-    expect([again, after.seq]).toEqual(["ATTACHMENT_NOT_FOUND", sent.seq + 1]);
+    expect([again, after.seq]).toEqual(["ATTACHMENT_NOT_FOUND", Number(sent.seq) + 1]);
     expect(await reasonIn(put(url, "two"))).toBe("FORBIDDEN");
     expect(await (await fetch(await linkTo(bob, sent))).text()).toBe("one");
   });

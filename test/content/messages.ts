@@ -60,9 +60,9 @@ export function messageSuite(server: TestServer): void {
     const { alice, dave, daveId, conversationId } = await party(server);
     const earlier = await alice.send(conversationId, "before dave");
     const joined = await alice.call("addMembers", { conversationId, userIds: [daveId] });
-    for (const replyToSeq of [earlier.seq, joined.seq, joined.seq + 1])
+    for (const replyToSeq of [earlier.seq, joined.seq, Number(joined.seq) + 1])
       expect(await reasonOf(dave.send(conversationId, "re", { replyToSeq }))).toBe("MESSAGE_NOT_FOUND");
-    const next = joined.seq + 1;
+    const next = Number(joined.seq) + 1;
     const [, reply] = await Promise.all([
       dave.send(conversationId, "one"),
       dave.send(conversationId, "two", { replyToSeq: next }),
