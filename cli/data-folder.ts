@@ -6,12 +6,16 @@ import { readSettings, readTextFile, SettingError } from "../common/settings.js"
 import { dataSettings } from "./settings.js";
 
 const SECRET_FILES = { TIDINGS_JWT_SECRET: "jwt-secret", TIDINGS_API_KEY: "api-key" };
+export const DATABASE_FILE = "tidings.db";
+export const LOCK_FILE = "lock";
+
+/** A lock ends with its connection, which must therefore never be collected. */
+const locks: Sqlite.Database[] = [];
 
 /** Where standalone keeps everything. */
 export class DataFolder {
   readonly path = resolve(readSettings(dataSettings, process.env).dataDir);
-  readonly databasePath = join(this.path, "tidings.db");
-  private lock?: Sqlite.Database;
+  readonly databasePath = join(this.path, DATABASE_FILE);
 
   make(): this {
     try {
@@ -23,15 +27,37 @@ export class DataFolder {
     return this;
   }
 
+  requireDatabase(): this {
+    if (existsSync(this.databasePath)) return this;
+    throw new SettingError(`TIDINGS_DATA_DIR: there is no database in ${this.path}`);
+  }
+
   /** Holds the folder until the process ends, however it ends. Two servers on one database would not see each other's users. */
   claim(): this {
     try {
-      this.lock = new Sqlite(join(this.path, "lock"));
-      this.lock.exec("pragma journal_mode = off; begin exclusive");
+      const lock = new Sqlite(join(this.path, LOCK_FILE));
+      // The wait outlasts an `isClaimed`.
+      lock.exec("pragma busy_timeout = 200; pragma journal_mode = off; begin exclusive");
+      locks.push(lock);
     } catch {
       throw new SettingError(`TIDINGS_DATA_DIR: another tidings process is using ${this.path}`);
     }
     return this;
+  }
+
+  /** Says whether another process holds the folder. It makes nothing. */
+  isClaimed(): boolean {
+    const path = join(this.path, LOCK_FILE);
+    if (!existsSync(path)) return false;
+    const lock = new Sqlite(path);
+    try {
+      lock.exec("pragma busy_timeout = 0; select * from sqlite_master");
+      return false;
+    } catch {
+      return true;
+    } finally {
+      lock.close();
+    }
   }
 
   /** Reads a secret of the folder's, and makes it first if it is missing. */

@@ -18,7 +18,7 @@ import { Limits } from "./calls/limits.js";
 import { MethodTable } from "./calls/table.js";
 import type { Context } from "./context.js";
 import type { Database } from "./database/database.js";
-import { migrate } from "./database/migrate.js";
+import { prepareForServing } from "./database/migrate.js";
 import { Outbox } from "./deliveries/outbox.js";
 import { transactor } from "./deliveries/transaction.js";
 import { addGrpcDoor } from "./doors/grpc.js";
@@ -98,7 +98,10 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
 
   const tier: Tier = {
     async start() {
-      Object.assign(context.installation, await waitFor("the database", log, () => migrate(database, settings)));
+      Object.assign(
+        context.installation,
+        await waitFor("the database", log, () => prepareForServing(database, settings, log)),
+      );
       await outbox.start(context.installation.partitions);
       for (const step of startSteps) await waitFor("the database", log, step);
       table.isOpen = true;

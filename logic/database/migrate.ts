@@ -1,22 +1,34 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { sql } from "kysely";
+import type { Log } from "../../common/log.js";
 import { SettingError } from "../../common/settings.js";
 import { createFeedTables } from "../feed/tables.js";
-import { upsertAll } from "./bulk.js";
-import type { Database, Db } from "./database.js";
+import { DatabaseDown, type Database, type Db } from "./database.js";
+import { beginEpoch, readFacts, recordFacts, type Facts } from "./installation.js";
 import { createConversations } from "./migrations/0001-conversations.js";
 import { createContentTables } from "./migrations/0002-content.js";
 import { createSessionTables } from "./migrations/0003-sessions.js";
 import { createDeviceTables } from "./migrations/0004-devices.js";
 import { bytesOf, SchemaBuilder } from "./schema-builder.js";
 
+export interface Migration {
+  /** The oldest release that still works while and after it runs. One that only adds repeats its predecessor's. */
+  oldestRelease: string;
+  run: (schema: SchemaBuilder) => Promise<void>;
+}
+
 /** The schema's version is how many of these have run. Once released, a migration is never changed. */
-const MIGRATIONS: ((schema: SchemaBuilder) => Promise<void>)[] = [
+export const MIGRATIONS: Migration[] = [
   createConversations,
   createContentTables,
   createSessionTables,
   createDeviceTables,
   createFeedTables,
-];
+].map((run) => ({ oldestRelease: "0.1.0", run }));
+
+const PACKAGE = new URL(import.meta.url.replace(/(dist\/)?logic\/database\/[^/]+$/, "package.json"));
+export const RELEASE = (JSON.parse(readFileSync(PACKAGE, "utf8")) as { version: string }).version;
 
 /** What is the same for every node of one installation. */
 export interface Installation {
@@ -28,42 +40,102 @@ export interface Installation {
   secret: string;
 }
 
-const record = (db: Db, facts: Partial<Installation>) =>
-  upsertAll(
-    db,
-    "installation",
-    ["name"],
-    Object.entries(facts).map(([name, value]) => ({ name, value: String(value) })),
-  );
+interface MigrateOptions {
+  partitions: number;
+  /** No server is using the database, so none can be shut out. */
+  allStopped?: boolean;
+}
 
-async function readInstallation(db: Db): Promise<Installation> {
-  const rows = await db.selectFrom("installation").selectAll().execute();
-  const {
-    version = 0,
-    epoch = "",
-    partitions = 0,
-    secret = "",
-  } = Object.fromEntries(rows.map((row) => [row.name, row.value]));
-  return { version: Number(version), epoch, partitions: Number(partitions), secret };
+const isBefore = (release: string, other: string) => release.localeCompare(other, "en", { numeric: true }) < 0;
+
+/** A schema that is newer than this release is used as it is, if it allows that. */
+function requireUsable({ version, oldestRelease }: Facts): void {
+  if (!oldestRelease || !isBefore(RELEASE, oldestRelease)) return;
+  throw new SettingError(
+    `The database (schema version ${version}) needs release ${oldestRelease} or later, and this is ${RELEASE}. ` +
+      "Run a later release, or restore a backup from before the upgrade.",
+  );
+}
+
+function requireRollable({ servingRelease }: Facts, { oldestRelease }: Migration): void {
+  if (!servingRelease || !isBefore(servingRelease, oldestRelease)) return;
+  throw new SettingError(
+    `This upgrade would break the servers of release ${servingRelease}: the new schema needs ${oldestRelease} or later. ` +
+      "Roll that release out first, or stop every logic node and run: tidings migrate --all-stopped",
+  );
 }
 
 /** Creates or upgrades the schema. It is safe to run twice, or from two machines at once. */
-export async function migrate(database: Database, { partitions }: { partitions: number }): Promise<Installation> {
+export async function migrate(
+  database: Database,
+  { partitions, allStopped }: MigrateOptions,
+  migrations = MIGRATIONS,
+): Promise<Installation> {
   await database.exclusively(async (db) => {
     const schema = new SchemaBuilder(db, database.dialect);
     await schema.createTable("installation", { columns: { name: bytesOf(64), value: bytesOf(255) }, key: ["name"] });
-    const { version, epoch } = await readInstallation(db);
-    if (version > MIGRATIONS.length) {
-      throw new SettingError(
-        `The database has schema version ${version}, and this release knows ${MIGRATIONS.length}. Run a later release.`,
-      );
+    const facts = await readFacts(db);
+    requireUsable(facts);
+    if (!facts.epoch) {
+      await recordFacts(db, { partitions: String(partitions), secret: randomBytes(32).toString("hex") });
+      await beginEpoch(db);
     }
-    if (!epoch)
-      await record(db, { epoch: randomBytes(8).toString("hex"), partitions, secret: randomBytes(32).toString("hex") });
-    for (let done = version; done < MIGRATIONS.length; done++) {
-      await MIGRATIONS[done]!(schema);
-      await record(db, { version: done + 1 });
+    let version = Number(facts.version ?? 0);
+    const pending = migrations.slice(version);
+    if (!allStopped) for (const migration of pending) requireRollable(facts, migration);
+    for (const { oldestRelease, run } of pending) {
+      // First, so that a migration that is cut short already keeps out those whom it would break.
+      await recordFacts(db, { oldestRelease });
+      await run(schema);
+      await recordFacts(db, { version: String(++version) });
     }
   });
-  return readInstallation(database.reads);
+  const facts = await readFacts(database.reads);
+  return {
+    version: Number(facts.version),
+    epoch: facts.epoch!,
+    partitions: Number(facts.partitions),
+    secret: facts.secret!,
+  };
+}
+
+/** The facts of a database that this release can use, for commands that must not make a schema where there is none. */
+export async function requireSchema(db: Db): Promise<Facts> {
+  const facts = await readFacts(db).catch((error: unknown) => {
+    if (error instanceof DatabaseDown) throw error;
+    throw new SettingError(`This is not a database of Tidings: ${(error as Error).message}`);
+  });
+  requireUsable(facts);
+  return facts;
+}
+
+export function requireWhole({ filling }: Facts): void {
+  if (filling) throw new SettingError("The database holds only a part of an export. Run `tidings import` on it again.");
+}
+
+/** The settings under which MySQL acknowledges a commit that a power cut can still undo. */
+async function laxSettings(db: Db): Promise<string[]> {
+  const { rows } = await sql<{ flush: number; binlog: number; sync: number }>`
+    select @@innodb_flush_log_at_trx_commit as flush, @@log_bin as binlog, @@sync_binlog as sync`.execute(db);
+  const { flush, binlog, sync } = rows[0]!;
+  return [
+    ...(flush === 0 || flush === 2 ? [`innodb_flush_log_at_trx_commit=${flush}`] : []),
+    ...(binlog && sync !== 1 ? [`sync_binlog=${sync}`] : []),
+  ];
+}
+
+/** What a server does to its database when it starts. */
+export async function prepareForServing(database: Database, { partitions }: MigrateOptions, log: Log) {
+  const { dialect, writes, reads } = database;
+  // Standalone holds its folder alone.
+  const installation = await migrate(database, { partitions, allStopped: dialect === "sqlite" });
+  requireWhole(await readFacts(reads));
+  await recordFacts(writes, { servingRelease: RELEASE });
+  for (const setting of dialect === "mysql" ? await laxSettings(reads) : []) {
+    log.warn(
+      { setting },
+      "the database does not flush on commit, so a crash can lose acknowledged messages; set it to 1",
+    );
+  }
+  return installation;
 }

@@ -30,12 +30,17 @@ export interface TableShape {
 
 /** MySQL cannot roll a schema change back, so each step may be run again after a migration that was cut short. */
 export class SchemaBuilder {
+  /** The tables that it has been asked for. */
+  readonly shapes = new Map<string, TableShape>();
+
   constructor(
     readonly db: Db,
     private readonly dialect: Database["dialect"],
   ) {}
 
-  async createTable(name: string, { columns, key, unique = {}, indexes = {} }: TableShape): Promise<void> {
+  async createTable(name: string, shape: TableShape): Promise<void> {
+    this.shapes.set(name, shape);
+    const { columns, key, unique = {}, indexes = {} } = shape;
     let table: CreateTableBuilder<string, string> = this.db.schema.createTable(name).ifNotExists();
     if (key === "serial") table = table.addColumn("id", "bigint", (column) => column.primaryKey().autoIncrement());
     for (const [column, { type, isNullable, fallback }] of Object.entries(columns)) {

@@ -1,0 +1,40 @@
+// The `installation` table: facts about the database as a whole, one a row.
+import { randomBytes } from "node:crypto";
+import { upsertAll } from "./bulk.js";
+import type { Db } from "./database.js";
+
+export interface Facts {
+  /** How many migrations have run. */
+  version?: string;
+  /** No earlier release can use the schema. */
+  oldestRelease?: string;
+  /** The release of the server that started last. */
+  servingRelease?: string;
+  epoch?: string;
+  partitions?: string;
+  secret?: string;
+  /** Set while the database holds only a part of an export. */
+  filling?: string;
+  /** How many steps of the file with this digest are imported. */
+  [progress: `imported ${string}`]: string | undefined;
+}
+
+export async function readFacts(db: Db): Promise<Facts> {
+  const rows = await db.selectFrom("installation").selectAll().execute();
+  return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
+}
+
+export const recordFacts = (db: Db, facts: Facts) =>
+  upsertAll(
+    db,
+    "installation",
+    ["name"],
+    Object.entries(facts).map(([name, value]) => ({ name, value: value as string })),
+  );
+
+/** Servers read it when they start. Their clients then drop what they hold, and sync afresh. */
+export async function beginEpoch(db: Db): Promise<string> {
+  const epoch = randomBytes(8).toString("hex");
+  await recordFacts(db, { epoch });
+  return epoch;
+}
