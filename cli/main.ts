@@ -3,6 +3,8 @@
 import { createRequire } from "node:module";
 import { program } from "commander";
 import { SettingError } from "../common/settings.js";
+import { addDataCommands } from "./data-commands.js";
+import { addOperatorCommands } from "./operator-commands.js";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 const DAY_SECONDS = "86400";
@@ -33,10 +35,6 @@ program
   .description("run the tier that delivers messages and notifications")
   .action(async () => (await import("./tiers.js")).runPush());
 program
-  .command("migrate")
-  .description("create or upgrade the schema")
-  .action(async () => (await import("./migrate.js")).runMigrate());
-program
   .command("token <userId>")
   .description("print a user token")
   .option("--app <name>", "the user's app", "default")
@@ -51,6 +49,8 @@ program
   .action(async (userId: string, options: { app: string }) =>
     (await import("./notify-test.js")).runNotifyTest(userId, options),
   );
+addDataCommands(program);
+addOperatorCommands(program);
 
 try {
   await program.parseAsync();

@@ -1,0 +1,72 @@
+import { randomBytes } from "node:crypto";
+import { createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { readSettings, SettingError } from "../common/settings.js";
+import { Apps } from "../logic/apps/apps.js";
+import { migrate } from "../logic/database/migrate.js";
+import { logicSettings, schemaSettings } from "../logic/settings.js";
+import { exportLines } from "../logic/transfer/export.js";
+import { importExport, isExport } from "../logic/transfer/import-export.js";
+import { importHistory } from "../logic/transfer/import-history.js";
+import { LineFile, type Progress } from "../logic/transfer/line-file.js";
+import { explained, withStore } from "./store.js";
+
+const PROGRESS_PAUSE_MS = 1000;
+
+/** Writes a line to standard error when a stage begins, and then about once a second. */
+function createProgress(): Progress {
+  let [lastStage, shownAt] = ["", 0];
+  return (stage, done, total) => {
+    if (stage === lastStage && performance.now() - shownAt < PROGRESS_PAUSE_MS) return;
+    [lastStage, shownAt] = [stage, performance.now()];
+    console.error(`${stage}: ${total === undefined ? `${done} rows` : `${Math.floor((100 * done) / (total || 1))}%`}`);
+  };
+}
+
+export function runExport(path?: string): Promise<void> {
+  if (path && existsSync(path)) throw new SettingError(`${path} exists already. Give the export a new name.`);
+  return withStore(
+    (folder) => folder.requireDatabase(),
+    (database) =>
+      database.reads.connection().execute(async (db) => {
+        const lines = exportLines(db, database.dialect, createProgress());
+        if (path) {
+          const draft = `${path}.${process.pid}.partial`;
+          try {
+            await pipeline(lines, createWriteStream(draft, { mode: 0o600, flush: true }));
+            renameSync(draft, path);
+          } finally {
+            rmSync(draft, { force: true });
+          }
+        } else await pipeline(lines, process.stdout, { end: false });
+        console.error("Exported. The files of attachments are not in it: copy them apart.");
+      }),
+  );
+}
+
+export async function runImport(path: string, { app: name }: { app: string }): Promise<void> {
+  // An import keeps to the server's limits, and checks no credential.
+  const unused = () => randomBytes(32).toString("hex");
+  const env = { ...process.env, TIDINGS_JWT_SECRET: unused(), TIDINGS_API_KEY: unused() };
+  const settings = readSettings({ ...logicSettings, ...schemaSettings }, env);
+  const app = new Apps(settings).named(name);
+  if (!app) throw new SettingError(`--app: TIDINGS_APPS_FILE has no app "${name}".`);
+  let file: LineFile;
+  try {
+    file = new LineFile(path);
+  } catch (error) {
+    throw explained(error);
+  }
+  await withStore(
+    (folder) => folder.make().claim(),
+    async (database) => {
+      await migrate(database, settings);
+      const progress = createProgress();
+      console.log(
+        isExport(file)
+          ? await importExport(database, file, progress)
+          : await importHistory({ database, app, settings }, file, progress),
+      );
+    },
+  );
+}

@@ -1,0 +1,281 @@
+// Turns one conversation's lines into the decisions that the server would have made at the time.
+import { chunks } from "../../common/collections.js";
+import { descriptors } from "../../common/descriptors.js";
+import { isId, SYSTEM, unqualify } from "../../common/ids.js";
+import { jsonReader } from "../../common/json.js";
+import type { Message, Settings } from "../../proto/gen/tidings/v1/event.js";
+import type { App } from "../apps/apps.js";
+import { Caller } from "../calls/caller.js";
+import type { Limits } from "../calls/limits.js";
+import { marksWrite } from "../conversations/marks.js";
+import type { Db } from "../database/database.js";
+import { Draft } from "../log/draft.js";
+import { POLICIES } from "../log/kinds.js";
+import { standingOf } from "../log/load.js";
+import { blanked } from "../log/revisions.js";
+import { ConversationState, DEFAULT_SETTINGS, STRANGER, type Member } from "../log/state.js";
+import { admit, expel, groupListWrites, requireSpace, type Move } from "../membership/moves.js";
+import { settingsIn } from "../membership/settings.js";
+import { mentionsAdded } from "../messages/mentions.js";
+import type { LogicSettings } from "../settings.js";
+import { setListItem } from "../sync/lists.js";
+import type { LineOf } from "./history-lines.js";
+import { refuse } from "./line-file.js";
+import type { Step } from "./timelines.js";
+
+/** In front of the other system's ids, so that no later send is taken for a retry of an imported message. */
+const ID_PREFIX = "import:";
+const EVENTS_PER_PAGE = 10_000;
+/** The time of a step that has none: the conversation's clock stays where it is. */
+const UNDATED = 0;
+
+const readSettingsJson = jsonReader(descriptors.getMessage("tidings.v1.Settings")!);
+
+export interface Rules {
+  app: App;
+  settings: LogicSettings;
+  limits: Limits;
+  newMessageId: () => string;
+}
+
+const unheard = () => undefined;
+const iso = (ms: number) => new Date(ms).toISOString();
+
+export class Replay {
+  private draft: Draft | undefined;
+  /** By the other system's id. */
+  private readonly seqs = new Map<string, number>();
+  /** The time of each event after those that retention has deleted. */
+  private readonly times: number[] = [];
+  private readonly storedHead: number;
+  private hasConversationLine = false;
+
+  constructor(
+    private readonly rules: Rules,
+    private state: ConversationState,
+    /** The time of a first event that has none of its own. */
+    private readonly beginning: number,
+  ) {
+    this.storedHead = state.head;
+  }
+
+  /** Reads what an earlier import, or the server, has stored. */
+  async load(db: Db): Promise<void> {
+    const { state } = this;
+    const members = await db.selectFrom("members").selectAll().where("conversation", "=", state.key).execute();
+    for (const row of members) state.setMember(unqualify(row.user), standingOf(row));
+    for (let after = state.prunedSeq; after < state.head; after += EVENTS_PER_PAGE) {
+      const rows = await db
+        .selectFrom("events")
+        .select(["seq", "client_id", "sent_at"])
+        .where("conversation", "=", state.key)
+        .where("seq", ">", after)
+        .where("seq", "<=", Math.min(state.head, after + EVENTS_PER_PAGE))
+        .orderBy("seq")
+        .execute();
+      for (const { seq, client_id, sent_at } of rows) {
+        this.times.push(sent_at);
+        if (client_id?.startsWith(ID_PREFIX)) this.seqs.set(client_id.slice(ID_PREFIX.length), seq);
+      }
+    }
+  }
+
+  /** What has been decided since the last time. It keeps its state, so that it can be stored while the replay goes on. */
+  takeDraft(): Draft | undefined {
+    const { draft } = this;
+    this.draft = undefined;
+    this.state = Object.assign(new ConversationState(this.state.address), this.state);
+    return draft;
+  }
+
+  /** Says whether the step added a message. */
+  take({ act, line }: Step): boolean {
+    const { address, head, details } = this.state;
+    if (details.closed) refuse(`${address.id} is closed in this database.`);
+    if (line.type === "conversation") this.create(line);
+    else if (head === 0 && address.kind !== "private") refuse(`${address.id} has no line of type conversation.`);
+    else if (line.type === "message") this.send(line);
+    else if (line.type === "member") this[act === "leaving" ? "leave" : "join"](line);
+    else if (line.type === "read") this.markRead(line);
+    else if (line.type === "friendship") this.befriend(line);
+    else if (line.type === "block") this.block(line);
+    return this.state.lastMessageSeq > head;
+  }
+
+  private decide(senderId: string, at: number, { events, writes }: Partial<Move>): Draft {
+    const { state, rules } = this;
+    const draft = (this.draft ??= new Draft({ address: state.address, jobs: [] }, state, rules.newMessageId));
+    const decision = { events, writes, result: undefined };
+    const change = { caller: Caller.acting(rules.app, senderId), decide: () => decision };
+    draft.errand.jobs[0] = { change, bytes: 0, resolve: unheard, reject: unheard };
+    draft.decideAll(state.head === 0 ? at || this.beginning : at);
+    while (state.prunedSeq + this.times.length < state.head) this.times.push(draft.now);
+    return draft;
+  }
+
+  private member(userId: string): Member {
+    if (!this.state.members?.has(userId)) this.state.setMember(userId, STRANGER);
+    return this.state.member(userId);
+  }
+
+  /** Someone who was in the conversation keeps what has become of them since `at`. */
+  private isOutdated(userId: string, at: number): boolean {
+    const { from_seq, state } = this.member(userId);
+    return state === "banned" || (from_seq > 0 && at < this.state.changedAt);
+  }
+
+  private create(line: LineOf<"conversation">): void {
+    const { state, rules } = this;
+    if (this.hasConversationLine) refuse(`${state.address.id} has a line of type conversation already.`);
+    this.hasConversationLine = true;
+    const { ownerId = "" } = line;
+    const given = readSettingsJson(line.settings ?? {}) as Settings;
+    const isLobby = POLICIES[state.address.kind].audience === "topic";
+    const settings = {
+      ...DEFAULT_SETTINGS,
+      ...(isLobby && { joinPolicy: "open" }),
+      ...settingsIn({ ...given, name: line.name ?? given.name }, state.address),
+    };
+    const newIds = [...new Set([ownerId, ...(line.memberIds ?? [])])].filter(
+      (userId) => userId && !this.isOutdated(userId, UNDATED),
+    );
+    const batches = chunks(newIds, rules.settings.maxIds);
+    if (state.head === 0) {
+      const memberIds = batches.shift() ?? [];
+      const managed = !ownerId && !isLobby && settings.joinPolicy === "invite";
+      requireSpace(state, newIds.length, settings.capacity, rules.settings);
+      this.decide(ownerId, Math.min(line.createdAt ?? Infinity, this.beginning), {
+        events: [{ created: { settings, ownerId, memberIds, managed } }],
+        writes: groupListWrites(state, memberIds, false),
+      });
+    }
+    for (const userIds of batches) this.decide(SYSTEM, UNDATED, admit(state, userIds, rules.settings));
+  }
+
+  private join({ userId, role, joinedAt = UNDATED }: LineOf<"member">): void {
+    const isMember = this.member(userId).state === "member";
+    if (!isMember && this.isOutdated(userId, joinedAt)) return;
+    if (!isMember) this.decide(SYSTEM, joinedAt, admit(this.state, [userId], this.rules.settings));
+    const { role: present, joined_seq } = this.member(userId);
+    if (role && role !== "member" && present === "member" && joined_seq > this.storedHead)
+      this.decide(SYSTEM, joinedAt, { events: [{ memberChanged: { userId, role } }] });
+  }
+
+  private leave({ userId, leftAt }: LineOf<"member">): void {
+    const { state, joined_at } = this.member(userId);
+    if (state === "member" && joined_at <= leftAt!) this.decide(userId, leftAt!, expel(this.state, [userId], false));
+  }
+
+  private requireParty(field: string, userId: string): void {
+    const { kind, users, id } = this.state.address;
+    if (kind === "private" && !users.includes(userId)) refuse(`${field} is not one of the users of ${id}.`);
+  }
+
+  private seqOf(field: string, id: string): number {
+    return this.seqs.get(id) ?? refuse(`${field} is not the id of an earlier message in ${this.state.address.id}.`);
+  }
+
+  private messageIn(line: LineOf<"message">, seq: number): Message {
+    const { text = "", messageType: type = "text", data, id } = line;
+    const { limits, newMessageId } = this.rules;
+    const clientId = id === undefined ? `import#${seq}` : ID_PREFIX + id;
+    if (!isId(clientId)) refuse(`id must leave room for "${ID_PREFIX}" within 128 bytes.`);
+    if (!text && !data?.length && !line.recalled && type === "text")
+      refuse("text is empty, and the message has nothing else.");
+    limits.content(text, data);
+    const message: Message = {
+      messageId: newMessageId(),
+      clientId,
+      text,
+      type,
+      data,
+      replyToSeq: line.replyTo === undefined ? 0 : this.seqOf("replyTo", line.replyTo),
+      mentions: line.mentions ? limits.ids("mentions", line.mentions) : [],
+      mentionAll: false,
+      clientSentAt: 0,
+      editedAt: line.editedAt ?? 0,
+      recalled: false,
+      streaming: false,
+      urgent: false,
+      reactions: [],
+      revisedSeq: 0,
+      editedSeq: 0,
+    };
+    return line.recalled ? blanked(message) : message;
+  }
+
+  private send(line: LineOf<"message">): void {
+    const { state } = this;
+    const { id, senderId, sentAt } = line;
+    if (senderId !== SYSTEM) this.requireParty("senderId", senderId);
+    const known = id === undefined ? undefined : this.seqs.get(id);
+    if (known) {
+      if (known <= this.storedHead && this.times[known - state.prunedSeq - 1] === sentAt) return;
+      refuse(`Another message in ${state.address.id} has the same id.`);
+    }
+    if (sentAt < state.changedAt) {
+      refuse(
+        `sentAt is before ${iso(state.changedAt)}, up to which ${state.address.id} is stored. An import can only add to its end.`,
+      );
+    }
+    const seq = state.head + 1;
+    if (id !== undefined) this.seqs.set(id, seq);
+    const message = this.messageIn(line, seq);
+    if (state.settings.slowModeMs) this.member(senderId);
+    const hasMentions = message.mentions.length > 0 && POLICIES[state.address.kind].tracksAbsence;
+    const writes = hasMentions ? mentionsAdded(state.key, seq, senderId, message) : undefined;
+    const draft = this.decide(senderId, sentAt, { events: [{ message }], writes });
+    if (!line.reactions || message.recalled) return;
+
+    // As events, since that is how erasing a user finds their reactions.
+    draft.remember({ conversationId: state.address.id, seq, senderId, sentAt, message });
+    for (const { emoji, userIds } of line.reactions) {
+      for (const userId of this.rules.limits.ids("reactions.userIds", userIds)) {
+        this.requireParty("reactions.userIds", userId);
+        this.decide(userId, UNDATED, { events: [{ reacted: { seq, emoji, removed: false } }] });
+      }
+    }
+  }
+
+  /** The last event stamped by `time`. */
+  private seqAt(time: number): number {
+    let [low, high] = [0, this.times.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.times[middle]! <= time) low = middle + 1;
+      else high = middle;
+    }
+    return this.state.prunedSeq + low;
+  }
+
+  private markRead({ userId, upTo, at }: LineOf<"read">): void {
+    const { state } = this;
+    const { kind, id } = state.address;
+    if (!POLICIES[kind].tracksAbsence) refuse("A lobby has no read marks.");
+    this.requireParty("userId", userId);
+    if (kind !== "private" && this.member(userId).from_seq === 0) refuse(`userId was never a member of ${id}.`);
+    const seq = upTo === undefined ? this.seqAt(at ?? Infinity) : this.seqOf("upTo", upTo);
+    if (seq === 0 || (kind !== "private" && this.member(userId).state !== "member")) return;
+    const read = { read_seq: seq, read_at: at ?? this.times[seq - state.prunedSeq - 1] ?? 0 };
+    const write = marksWrite({ state, userId, remark: (marks) => (seq > marks.read_seq ? read : {}) });
+    this.decide(userId, UNDATED, { writes: [write] });
+  }
+
+  private befriend({ userId, friendId, since }: LineOf<"friendship">): void {
+    if (this.state.details.friends) return;
+    const value = { friend: { remark: "", since: since ?? 0 } };
+    const entry = (owner: string, other: string) => setListItem(this.rules.app.name, owner, "friends", other, value);
+    this.decide(userId, since ?? UNDATED, {
+      events: [{ befriended: { removed: false } }],
+      writes: [entry(userId, friendId), entry(friendId, userId)],
+    });
+  }
+
+  private block({ userId, blockedId }: LineOf<"block">): void {
+    if (this.state.details.blockerIds.includes(userId)) return;
+    this.decide(userId, UNDATED, {
+      events: [{ blocked: { removed: false } }],
+      writes: [setListItem(this.rules.app.name, userId, "blocks", blockedId, {})],
+    });
+  }
+}
