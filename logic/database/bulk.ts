@@ -21,26 +21,21 @@ export async function selectInChunks<Key, Row>(
 }
 
 /** `(a, b) in ((1, 2), (3, 4))`, in a form for which every server uses the key. */
-export function tuplesIn(columns: string[], tuples: readonly (readonly unknown[])[]): Expression<SqlBool> {
-  // Texts go first: SQLite's compiler says why.
-  const isText = (place: number) => Number(typeof tuples[0]?.[place] === "string");
-  const places = [...columns.keys()].sort((a, b) => isText(b) - isText(a));
-  return {
-    expressionType: undefined,
-    toOperationNode: () => ({
-      kind: "BinaryOperationNode",
-      leftOperand: { kind: "TupleNode", values: places.map((place) => sql.ref(columns[place]!).toOperationNode()) },
-      operator: { kind: "OperatorNode", operator: "in" },
-      rightOperand: {
-        kind: "ValueListNode",
-        values: tuples.map((tuple) => ({
-          kind: "TupleNode",
-          values: places.map((place) => ({ kind: "ValueNode", value: tuple[place] })),
-        })),
-      },
-    }),
-  };
-}
+export const tuplesIn = (columns: string[], tuples: readonly (readonly unknown[])[]): Expression<SqlBool> => ({
+  expressionType: undefined,
+  toOperationNode: () => ({
+    kind: "BinaryOperationNode",
+    leftOperand: { kind: "TupleNode", values: columns.map((column) => sql.ref(column).toOperationNode()) },
+    operator: { kind: "OperatorNode", operator: "in" },
+    rightOperand: {
+      kind: "ValueListNode",
+      values: tuples.map((tuple) => ({
+        kind: "TupleNode",
+        values: tuple.map((value) => ({ kind: "ValueNode", value })),
+      })),
+    },
+  }),
+});
 
 /** The query builder takes several microseconds a row, so it compiles one row, and the text of that row is repeated. */
 async function writeRows<Row extends object>(

@@ -6,10 +6,11 @@ import {
   SqliteIntrospector,
   SqliteQueryCompiler,
   TupleNode,
-  ValueNode,
+  ValueListNode,
+  type BinaryOperationNode,
   type DataTypeNode,
   type SelectModifierNode,
-  type ValueListNode,
+  type ValueNode,
 } from "kysely";
 import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
 import { driverOf, type Lent } from "./pipeline.js";
@@ -27,17 +28,18 @@ class Compiler extends SqliteQueryCompiler {
   }
 
   /**
-   * A plain list of tuples makes SQLite scan the table. In this form it uses the key, but judges every column by the
-   * first one's affinity: only a text that is cast lets it use both the key's texts and its numbers.
+   * A plain list of tuples makes SQLite scan the table. As a subquery it uses the key, but judges every column by the
+   * first one's affinity: only with a text first, and cast, does it use both the key's texts and its numbers.
    */
-  protected override visitValueList(node: ValueListNode): void {
-    const [tuple] = node.values;
-    if (!tuple || !TupleNode.is(tuple)) return super.visitValueList(node);
-    const columns = tuple.values.map((value, i) =>
-      ValueNode.is(value) && typeof value.value === "string" ? `cast(column${i + 1} as text)` : `column${i + 1}`,
-    );
-    this.append(`(select ${columns.join()} from (values `);
-    this.compileList(node.values);
+  protected override visitBinaryOperation(node: BinaryOperationNode): void {
+    const { leftOperand: columns, rightOperand: list } = node;
+    if (!TupleNode.is(columns) || !ValueListNode.is(list)) return super.visitBinaryOperation(node);
+    const isText = (list.values[0] as TupleNode).values.map((each) => typeof (each as ValueNode).value === "string");
+    const places = [...isText.keys()].sort((a, b) => Number(isText[b]) - Number(isText[a]));
+    const selected = places.map((place) => (isText[place] ? `cast(column${place + 1} as text)` : `column${place + 1}`));
+    this.visitTuple({ ...columns, values: places.map((place) => columns.values[place]!) });
+    this.append(` in (select ${selected.join()} from (values `);
+    this.compileList(list.values);
     this.append("))");
   }
 }
