@@ -48,4 +48,8 @@ export const run = ({ small }: { small: boolean }) =>
     await crowd.until("every member had every event", () => heard.every((seq) => seq === maxSeq + 2 * count));
     show("private chat beside the group, p99", p99, "ms", TARGET_P99_MS);
     show("the group's backlog at the end", performance.now() - stoppedAt, "ms");
+
+    const [closingP99] = await Promise.all([chat(seconds), owner.call("closeConversation", { conversationId })]);
+    await crowd.until("every member had heard of the end", () => heard.every((seq) => seq === maxSeq + 2 * count + 1));
+    show("private chat while it is dissolved, p99", closingP99, "ms");
   });

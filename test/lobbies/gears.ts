@@ -24,8 +24,8 @@ class Talker {
   async talk(perSecond: number, isDone: (elapsedMs: number) => unknown, makeUpMs = Infinity): Promise<void> {
     const startedAt = performance.now();
     for (let due = startedAt; !isDone(performance.now() - startedAt);) {
-      this.say(1);
-      due = Math.max(due + 1000 / perSecond, performance.now() - makeUpMs);
+      const now = performance.now();
+      for (due = Math.max(due, now - makeUpMs); due <= now; due += 1000 / perSecond) this.say(1);
       await sleep(Math.max(0, due - performance.now()));
     }
   }
