@@ -1,4 +1,9 @@
 import {
+  BinaryOperationNode,
+  SelectQueryNode,
+  TableNode,
+  TupleNode,
+  type FromNode,
   Kysely,
   MysqlAdapter,
   MysqlIntrospector,
@@ -40,6 +45,16 @@ class Compiler extends MysqlQueryCompiler {
   protected override visitOnConflict({ updates = [] }: OnConflictNode): void {
     this.append("on duplicate key update ");
     this.compileList(updates);
+  }
+
+  /** MariaDB takes some 400 times longer to weigh the other indexes of `members` for 999 pairs than to read them. */
+  protected override visitFrom(node: FromNode): void {
+    super.visitFrom(node);
+    const [query, table] = [this.parentNode!, node.froms[0]!];
+    const where = SelectQueryNode.is(query) ? query.where?.where : undefined;
+    const isByPairs = where && BinaryOperationNode.is(where) && TupleNode.is(where.leftOperand);
+    if (isByPairs && TableNode.is(table) && table.table.identifier.name === "members")
+      this.append(" force index (primary)");
   }
 
   protected override visitReference(node: ReferenceNode): void {
