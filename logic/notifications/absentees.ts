@@ -3,7 +3,7 @@ import { groupBy } from "../../common/collections.js";
 import { parseAddress, qualify, type Qualified } from "../../common/ids.js";
 import type { Device, Notice } from "../../proto/gen/tidings/internal/v1/notifier.js";
 import type { App, Apps } from "../apps/apps.js";
-import { readSeqOf } from "../conversations/unread.js";
+import { firstUnreadSeq } from "../conversations/unread.js";
 import { selectInChunks } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
 import { viewOf } from "../history/views.js";
@@ -100,7 +100,7 @@ export async function loadAbsences(db: Db, apps: Apps, notices: Notice[], provid
         user,
         devices,
         isEntitled: view !== undefined && !banned.has(user),
-        firstUnreadSeq: view ? Math.max(readSeqOf(view) + 1, view.minSeq) : Infinity,
+        firstUnreadSeq: view ? firstUnreadSeq(view) : Infinity,
         signedOutAt: signOuts.get(user) ?? 0,
         isMuted: row?.muted === 1,
         blockedIds: blocks.get(user)?.map(({ id }) => id) ?? NOBODY,

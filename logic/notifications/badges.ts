@@ -2,7 +2,7 @@
 import { sql } from "kysely";
 import { addTo, chunks, groupBy } from "../../common/collections.js";
 import { addressOf, unqualify, type Qualified } from "../../common/ids.js";
-import { countUnread, MAX_UNREAD, readSeqOf } from "../conversations/unread.js";
+import { countUnread, firstUnreadSeq, MAX_UNREAD } from "../conversations/unread.js";
 import { selectInChunks } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
 import { viewOf, type View } from "../history/views.js";
@@ -14,8 +14,6 @@ const ROWS_PER_READER = 16;
 const MAX_SHARED_ROWS = 2 * MAX_UNREAD;
 /** SQLite nests an expression at most 1,000 deep. */
 const RANGES_PER_QUERY = 200;
-
-const firstUnreadSeq = (view: View) => Math.max(readSeqOf(view) + 1, view.minSeq);
 
 /** By conversation, the views of those users who may have something unread there. */
 async function loadUnreadViews(db: Db, users: Qualified[]): Promise<View[][]> {
