@@ -7,6 +7,8 @@ import type { Tables } from "./tables.js";
 
 /** From 1,000 values on, MariaDB turns an IN list into a join. */
 const KEYS_PER_SELECT = 999;
+/** MariaDB's time to plan a list of tuples grows faster than its length: 499 took 40 times as long as 100. */
+const TUPLES_PER_SELECT = 100;
 /** Few enough that SQLite keeps a prepared statement for every length. They all go in one round trip anyway. */
 const ROWS_PER_INSERT = 128;
 const EMPTY_STATEMENT = CompiledQuery.raw("");
@@ -16,7 +18,8 @@ export async function selectInChunks<Key, Row>(
   select: (keys: Key[]) => { execute(): Promise<Row[]> },
 ) {
   const rows: Row[] = [];
-  for (const chunk of chunks(keys, KEYS_PER_SELECT)) rows.push(...(await select(chunk).execute()));
+  for (const chunk of chunks(keys, Array.isArray(keys[0]) ? TUPLES_PER_SELECT : KEYS_PER_SELECT))
+    rows.push(...(await select(chunk).execute()));
   return rows;
 }
 
