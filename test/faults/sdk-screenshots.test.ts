@@ -36,7 +36,7 @@ describeStandalone("pictures of the chat page", { dev: true }, (server) => {
     await bob.attach("ridge.png", "image/png", await painter.page.screenshot());
     await bob.say("The view from the top, if we leave by six");
     await alice.act("The view from the top", "Reply");
-    await alice.say("Worth the early start. I'll bring coffee ☕");
+    await alice.say("Worth the early start. I'll bring coffee");
     await bob.act("Worth the early start", "🎉");
     await alice.page.getByText("🎉 1").waitFor();
     await carol.send(conversationId, "See you at the trailhead!");

@@ -8,7 +8,7 @@ const letters = new Intl.Segmenter();
 
 /** The same name always gets the same colour. */
 export const hueOf = (name: string) =>
-  Array.from(name).reduce((hue, char) => (hue * 47 + char.codePointAt(0)!) % 360, 0);
+  Array.from(name).reduce((hue, char) => (hue * 37 + char.codePointAt(0)!) % 360, 0);
 
 export function Avatar({ userId, showsPresence = true }: { userId: string; showsPresence?: boolean }) {
   const isOnline = useShell().chat.people.presenceOf(userId)?.online;
