@@ -3,6 +3,7 @@ import { WebSocket } from "ws";
 import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import { Deployment } from "../../../stack/deployment.js";
 import { fromVariables, Services } from "../../../stack/services.js";
+import { NODE_TUNING } from "../../target.js";
 
 interface Packet {
   id?: number;
@@ -68,7 +69,8 @@ export class Installation extends Deployment {
 export async function withInstallation(small: boolean, work: (tidings: Installation) => Promise<void>): Promise<void> {
   const named = small ? fromVariables() : undefined;
   const services = named ? undefined : await Services.start();
-  const tidings = new Installation({ services: named ?? services!.urls, env: { TIDINGS_RATE_LIMIT: 0 } });
+  const tidings = new Installation({ services: named ?? services!.urls, env: { TIDINGS_RATE_LIMIT: 0 }, nodeArgs: () => NODE_TUNING });
+  tidings.env.TIDINGS_ATTACHMENTS_DIR = tidings.scratch.file("attachments");
   try {
     await tidings.start();
     await work(tidings);

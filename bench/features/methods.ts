@@ -1,0 +1,85 @@
+// Every method through every door, beside 1,000 messages a second, at the usual size and at two large ones.
+import assert from "node:assert/strict";
+import { addTo } from "../../common/collections.js";
+import { METHODS } from "../../common/methods.js";
+import { figure } from "../report.js";
+import { backendAt, DOORS, userAt, type Call, type Door } from "./methods/callers.js";
+import { adminRound, chatRound, UNTIMED_METHODS, type Size } from "./methods/script.js";
+import { show, withInstallation, type Installation } from "./scenes/installation.js";
+import { talk } from "./scenes/talk.js";
+
+const BACKGROUND_RATE = 1000;
+const TARGET_P99_MS = 10;
+const WORST_SHOWN = 6;
+/** 10 bytes of UTF-8. */
+const PHRASE = "你好😀";
+const USUAL: Size = { text: PHRASE.repeat(12), count: 10 };
+const LARGE: Size = { text: PHRASE.repeat(320), count: 99 };
+const TEN_TIMES_LARGE: Size = { text: PHRASE.repeat(3200), count: 990 };
+
+type Samples = Map<string, number[]>;
+
+const percentile = (samples: number[], share: number) => samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1]!;
+
+let casts = 0;
+
+async function play(tidings: Installation, door: Door, size: Size, rounds: number, samples: Samples = new Map()): Promise<Samples> {
+  const timed =
+    (service: string, call: Call): Call =>
+    async (name, params) => {
+      const startedAt = performance.now();
+      const result = await call(name, params);
+      addTo(samples, `${service}/${name}`, performance.now() - startedAt);
+      return result;
+    };
+  const [annId, benId] = [`ann-${++casts}`, `ben-${casts}`];
+  const [ann, ben] = [await userAt(door, tidings, annId), await userAt(door, tidings, benId)];
+  const cast = { annId, benId, ann: timed("chat", ann), ben: timed("chat", ben), backend: timed("admin", backendAt(door, tidings)), untimed: ann };
+  for (let round = 0; round < rounds; round++) {
+    await chatRound(cast, size);
+    if (door === "http" || door === "grpc") await adminRound(cast, size);
+  }
+  return samples;
+}
+
+function showWorst(title: string, figures: [string, number][], unit: string): void {
+  const worst = figures.sort((a, b) => b[1] - a[1]).slice(0, WORST_SHOWN);
+  console.log(`  ${title}: ${worst.map(([name, value]) => `${name} ${figure(value)}${unit}`).join(", ")}`);
+}
+
+const medians = (samples: Samples) => [...samples].map(([name, times]): [string, number] => [name, percentile(times, 0.5)]);
+
+async function timeUsualSizes(tidings: Installation, rounds: number): Promise<void> {
+  const all: Samples = new Map();
+  for (const door of DOORS) {
+    const samples = await play(tidings, door, USUAL, rounds);
+    const times = [...samples.values()].flat();
+    show(`${door}: p50 of ${times.length} calls`, percentile(times, 0.5), "ms");
+    show(`${door}: p99`, percentile(times, 0.99), "ms", TARGET_P99_MS);
+    for (const [name, some] of samples) for (const ms of some) addTo(all, name, ms);
+  }
+  showWorst("the slowest by median", medians(all), " ms");
+  const isTimed = ({ service, name }: { service: string; name: string }) => (service === "chat" || service === "admin") && !UNTIMED_METHODS.includes(name);
+  assert.deepEqual([...METHODS.values()].filter(isTimed).map(({ key }) => key).filter((key) => !all.has(key)), [], "The script leaves methods out.");
+}
+
+export function run({ small }: { small: boolean }): Promise<void> {
+  return withInstallation(small, async (tidings) => {
+    console.log("methods: every method through every door");
+    const rounds = small ? 1 : 10;
+    await play(tidings, "http", USUAL, rounds);
+    const talker = await tidings.signIn("talker");
+    await tidings.signIn("listener");
+    const background = { isDone: false };
+    const talking = (async () => {
+      while (!background.isDone) await talk(talker, { to: "listener" }, BACKGROUND_RATE, BACKGROUND_RATE);
+    })();
+    await timeUsualSizes(tidings, rounds).finally(() => (background.isDone = true));
+    await talking;
+
+    const large = new Map(medians(await play(tidings, "grpc", LARGE, small ? 1 : 5)));
+    const larger = medians(await play(tidings, "grpc", TEN_TIMES_LARGE, small ? 1 : 5));
+    showWorst("the slowest with 990 users and 32,000 bytes", larger, " ms");
+    showWorst("the steepest from a tenth of that", larger.map(([name, ms]) => [name, ms / large.get(name)!]), "×");
+  });
+}

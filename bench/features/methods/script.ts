@@ -1,0 +1,127 @@
+// One round calls every method once or more, in an order in which each succeeds.
+import { randomUUID } from "node:crypto";
+import type { Call } from "./callers.js";
+
+export interface Cast {
+  annId: string;
+  benId: string;
+  ann: Call;
+  ben: Call;
+  backend: Call;
+  /** Calls that are not timed. */
+  untimed: Call;
+}
+
+export interface Size {
+  text: string;
+  /** How many users a list of users has, and how many messages a batch or a page. */
+  count: number;
+}
+
+const message = (where: object, text: string, more: object = {}) => ({ ...where, clientId: randomUUID(), text, ...more });
+
+async function people({ ann, ben, annId, benId }: Cast, userIds: string[]): Promise<void> {
+  const [toAnn, toBen] = [{ userId: annId }, { userId: benId }];
+  await ann("updateProfile", { name: randomUUID() });
+  await ann("getProfiles", { userIds });
+  await ann("requestFriend", toBen);
+  await ben("declineFriend", toAnn);
+  await ann("requestFriend", toBen);
+  await ben("acceptFriend", toAnn);
+  await ann("setRemark", { ...toBen, remark: "同事" });
+  await ann("removeFriend", toBen);
+  await ann("block", toBen);
+  await ann("unblock", toBen);
+  await ann("getPresence", { userIds });
+  await ann("hidePresence", { hidden: Math.random() < 0.5 });
+  await ann("setNotifications", { previews: Math.random() < 0.5 });
+  await ann("unregisterDevice", { deviceId: "phone" });
+}
+
+async function messages({ ann, ben, untimed }: Cast, at: object, { text, count }: Size): Promise<void> {
+  const { token } = await ben("sync");
+  const { seq } = await ann("send", message(at, text));
+  const it = { ...at, seq };
+  await ben("sync", { token });
+  await ben("pull", { ...at, limit: count });
+  await ben("listConversations");
+  await ben("getConversation", at);
+  await ben("getUnreadTotal");
+  await ben("markRead", it);
+  await ben("setPreferences", { ...at, muted: true });
+  await ben("pullList", { list: "conversations" });
+  await ann("readBy", it);
+  await ben("typing", at);
+  await ben("react", { ...it, emoji: "👍" });
+  await ann("pin", it);
+  await ann("edit", { ...it, text: `${text.slice(2)}!`.toWellFormed() });
+  await ann("recall", it);
+
+  const stream = { ...at, seq: (await untimed("send", message(at, "", { streaming: true }))).seq };
+  await ann("appendStream", { ...stream, text });
+  await ann("finishStream", stream);
+  const { url, attachmentId } = await ann("createUpload", { ...at, name: "a.txt", size: Buffer.byteLength(text) });
+  await (await fetch(url, { method: "PUT", body: text })).arrayBuffer();
+  await ben("getDownloadUrl", { ...at, seq: (await untimed("send", message(at, "", { type: "file", attachmentId }))).seq });
+}
+
+/** What a group's owner and the backend both do. */
+async function manage(call: Call, at: object, userIds: string[], userId: string): Promise<void> {
+  await call("updateConversation", { ...at, settings: { name: randomUUID() } });
+  await call("listMembers", { ...at, limit: userIds.length });
+  await call("setRole", { ...at, userId, role: "admin" });
+  await call("silence", { ...at, userId });
+  await call("removeMembers", { ...at, userIds });
+  await call("addMembers", { ...at, userIds });
+  await call("ban", { ...at, userIds });
+  await call("unban", { ...at, userIds });
+  await call("getLobby", { conversationId: "lobby:main" });
+  await call("closeConversation", at);
+}
+
+const usersOf = ({ count }: Size) => Array.from({ length: count - 1 }, (_, i) => `member-${i}`);
+const idOf = ({ conversationId }: { conversationId: string }) => ({ conversationId });
+
+export async function chatRound(cast: Cast, size: Size): Promise<void> {
+  const { ann, ben, benId } = cast;
+  const userIds = usersOf(size);
+  await people(cast, userIds);
+  const at = idOf(await ann("createGroup", { memberIds: userIds }));
+  await ann("invite", { ...at, userIds: [benId] });
+  await ben("join", at);
+  await messages(cast, at, size);
+  await ben("leave", at);
+  await manage(ann, at, userIds, userIds[0]!);
+  await ann("createRoom", { memberIds: userIds });
+}
+
+export async function adminRound({ backend, annId }: Cast, size: Size): Promise<void> {
+  const { text, count } = size;
+  const userIds = usersOf(size);
+  const at = idOf(await backend("createGroup", { memberIds: userIds }));
+  await backend("createRoom", { memberIds: userIds });
+  await backend("createLobby");
+  const { seq, messageId } = await backend("send", message(at, text));
+  await backend("findMessage", { messageId });
+  await backend("pin", { ...at, seq });
+  await backend("edit", { ...at, seq, text: "corrected" });
+  await backend("recall", { ...at, seq });
+  await backend("sendToMany", { userIds, message: message({}, "a notice") });
+  await backend("sendBatch", { messages: userIds.map((senderId) => ({ senderId, message: message(at, "one of many") })) });
+  await backend("pull", { ...at, limit: count });
+  await backend("getConversation", at);
+  await backend("broadcast", { text });
+  await manage(backend, at, userIds, userIds[0]!);
+  await backend("listAll", { kind: "group", limit: count });
+  await backend("updateProfile", { userId: annId, name: randomUUID() });
+  await backend("getProfiles", { userIds });
+  await backend("listUsers", { limit: count });
+  await backend("exportUser", { userId: annId });
+  await backend("getPresence", { userIds });
+  await backend("countOnline");
+  await backend("listOnline", { limit: count });
+  await backend("listSessions", { userId: annId });
+}
+
+/** The first three wait about a second by design, until they hold on every node. The last needs a provider. */
+export const UNTIMED_METHODS = ["signOut", "banUser", "eraseUser", "registerDevice"];
