@@ -19,11 +19,18 @@ const TEN_TIMES_LARGE: Size = { text: PHRASE.repeat(3200), count: 990 };
 
 type Samples = Map<string, number[]>;
 
-const percentile = (samples: number[], share: number) => samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1]!;
+const percentile = (samples: number[], share: number) =>
+  samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1]!;
 
 let casts = 0;
 
-async function play(tidings: Installation, door: Door, size: Size, rounds: number, samples: Samples = new Map()): Promise<Samples> {
+async function play(
+  tidings: Installation,
+  door: Door,
+  size: Size,
+  rounds: number,
+  samples: Samples = new Map(),
+): Promise<Samples> {
   const timed =
     (service: string, call: Call): Call =>
     async (name, params) => {
@@ -34,7 +41,14 @@ async function play(tidings: Installation, door: Door, size: Size, rounds: numbe
     };
   const [annId, benId] = [`ann-${++casts}`, `ben-${casts}`];
   const [ann, ben] = [await userAt(door, tidings, annId), await userAt(door, tidings, benId)];
-  const cast = { annId, benId, ann: timed("chat", ann), ben: timed("chat", ben), backend: timed("admin", backendAt(door, tidings)), untimed: ann };
+  const cast = {
+    annId,
+    benId,
+    ann: timed("chat", ann),
+    ben: timed("chat", ben),
+    backend: timed("admin", backendAt(door, tidings)),
+    untimed: ann,
+  };
   for (let round = 0; round < rounds; round++) {
     await chatRound(cast, size);
     if (door === "http" || door === "grpc") await adminRound(cast, size);
@@ -47,7 +61,8 @@ function showWorst(title: string, figures: [string, number][], unit: string): vo
   console.log(`  ${title}: ${worst.map(([name, value]) => `${name} ${figure(value)}${unit}`).join(", ")}`);
 }
 
-const medians = (samples: Samples) => [...samples].map(([name, times]): [string, number] => [name, percentile(times, 0.5)]);
+const medians = (samples: Samples) =>
+  [...samples].map(([name, times]): [string, number] => [name, percentile(times, 0.5)]);
 
 async function timeUsualSizes(tidings: Installation, rounds: number): Promise<void> {
   const all: Samples = new Map();
@@ -59,8 +74,16 @@ async function timeUsualSizes(tidings: Installation, rounds: number): Promise<vo
     for (const [name, some] of samples) for (const ms of some) addTo(all, name, ms);
   }
   showWorst("the slowest by median", medians(all), " ms");
-  const isTimed = ({ service, name }: { service: string; name: string }) => (service === "chat" || service === "admin") && !UNTIMED_METHODS.includes(name);
-  assert.deepEqual([...METHODS.values()].filter(isTimed).map(({ key }) => key).filter((key) => !all.has(key)), [], "The script leaves methods out.");
+  const isTimed = ({ service, name }: { service: string; name: string }) =>
+    (service === "chat" || service === "admin") && !UNTIMED_METHODS.includes(name);
+  assert.deepEqual(
+    [...METHODS.values()]
+      .filter(isTimed)
+      .map(({ key }) => key)
+      .filter((key) => !all.has(key)),
+    [],
+    "The script leaves methods out.",
+  );
 }
 
 export function run({ small }: { small: boolean }): Promise<void> {
@@ -80,6 +103,10 @@ export function run({ small }: { small: boolean }): Promise<void> {
     const large = new Map(medians(await play(tidings, "grpc", LARGE, small ? 1 : 5)));
     const larger = medians(await play(tidings, "grpc", TEN_TIMES_LARGE, small ? 1 : 5));
     showWorst("the slowest with 990 users and 32,000 bytes", larger, " ms");
-    showWorst("the steepest from a tenth of that", larger.map(([name, ms]) => [name, ms / large.get(name)!]), "×");
+    showWorst(
+      "the steepest from a tenth of that",
+      larger.map(([name, ms]) => [name, ms / large.get(name)!]),
+      "×",
+    );
   });
 }

@@ -11,6 +11,8 @@ const KEYS_PER_SELECT = 999;
 const TUPLES_PER_SELECT = 100;
 /** Few enough that SQLite keeps a prepared statement for every length. They all go in one round trip anyway. */
 const ROWS_PER_INSERT = 128;
+/** A packet over 16 MiB closes a MariaDB connection, and bytes travel as hex. */
+const BYTES_PER_TRIP = 1 << 20;
 const EMPTY_STATEMENT = CompiledQuery.raw("");
 
 export async function selectInChunks<Key, Row>(
@@ -50,14 +52,21 @@ async function writeRows<Row extends object>(
   const columns = Object.keys(rows[0]!) as (keyof Row)[];
   const tuple = `(${columns.map(() => "?").join(", ")})`;
   const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
-  for (const chunk of chunks(rows, ROWS_PER_INSERT)) {
+  let bytes = 0;
+  for (let next = 0; next < rows.length;) {
     const parameters: unknown[] = [];
-    for (const row of chunk) for (const column of columns) parameters.push(row[column]);
-    await defer(db, {
-      ...EMPTY_STATEMENT,
-      sql: start + `${tuple},`.repeat(chunk.length - 1) + tuple + end,
-      parameters,
-    });
+    let count = 0;
+    for (; count < ROWS_PER_INSERT && next < rows.length && bytes <= BYTES_PER_TRIP; count++) {
+      const row = rows[next++]!;
+      for (const column of columns) {
+        const value = row[column];
+        parameters.push(value);
+        if (value instanceof Uint8Array) bytes += value.length;
+      }
+    }
+    const statement = { ...EMPTY_STATEMENT, sql: start + `${tuple},`.repeat(count - 1) + tuple + end, parameters };
+    await (bytes > BYTES_PER_TRIP ? db.executeQuery(statement) : defer(db, statement));
+    if (bytes > BYTES_PER_TRIP) bytes = 0;
   }
 }
 

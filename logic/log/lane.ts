@@ -6,7 +6,7 @@ import type { Errand, Job } from "./draft.js";
 /** Under the length at which MariaDB turns an IN list into a join. */
 const MAX_BATCH_CONVERSATIONS = 999;
 const MAX_BATCH_JOBS = 2000;
-/** An oversized packet closes a MySQL connection, and bytes travel as hex. */
+/** Keeps a commit short, and its deliveries well under the size of one AMQP message. */
 const MAX_BATCH_BYTES = 2 << 20;
 const MAX_WAITING_BYTES = 128 << 20;
 

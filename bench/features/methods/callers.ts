@@ -10,7 +10,9 @@ import { ClientFrame, ServerFrame, type Reply } from "../../../proto/gen/tidings
 import type { Installation } from "../scenes/installation.js";
 
 /** As much of a result as the script reads. */
-export type Result = Record<"conversationId" | "messageId" | "token" | "url" | "attachmentId", string> & { seq: number };
+export type Result = Record<"conversationId" | "messageId" | "token" | "url" | "attachmentId", string> & {
+  seq: number;
+};
 export type Call = (name: string, params?: object) => Promise<Result>;
 
 export const DOORS = ["binary", "json", "sdk", "http", "grpc"] as const;
@@ -28,7 +30,11 @@ const requestOf = (method: Method, params: object) => encode(method.request, met
 const overHttp =
   (url: string, credential: string): Call =>
   async (name, params = {}) => {
-    const sent = httpRequest(`${url}/${name}`, { agent, method: "POST", headers: { authorization: `Bearer ${credential}` } });
+    const sent = httpRequest(`${url}/${name}`, {
+      agent,
+      method: "POST",
+      headers: { authorization: `Bearer ${credential}` },
+    });
     const [response] = (await once(sent.end(JSON.stringify(params)), "response")) as [NodeJS.ReadableStream];
     const body = (await json(response)) as Result & { error?: unknown };
     if (body.error) throw new Error(`${name} failed: ${JSON.stringify(body.error)}`);
@@ -36,15 +42,22 @@ const overHttp =
   };
 
 function overGrpc(tidings: Installation, service: string, credential: string): Call {
-  const client = new Client(tidings.tier("logic")[0]!.grpcAddress, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
+  const client = new Client(tidings.tier("logic")[0]!.grpcAddress, credentials.createInsecure(), {
+    "grpc.enable_http_proxy": 0,
+  });
   tidings.closers.push(() => client.close());
   const metadata = Metadata.fromHttp2Headers({ authorization: `Bearer ${credential}` });
   return (name, params = {}) =>
     new Promise((resolve, reject) => {
       const method = METHODS.get(`${service}/${name}`)!;
       const read = (bytes: Buffer) => decode(method.result, bytes) as Result;
-      client.makeUnaryRequest(method.grpcPath, (each: object) => requestOf(method, each), read, params, metadata, (error, result) =>
-        error ? reject(error) : resolve(result!),
+      client.makeUnaryRequest(
+        method.grpcPath,
+        (each: object) => requestOf(method, each),
+        read,
+        params,
+        metadata,
+        (error, result) => (error ? reject(error) : resolve(result!)),
       );
     });
 }
@@ -54,7 +67,9 @@ async function overBinary(tidings: Installation, token: string): Promise<Call> {
   const socket = new WebSocket(tidings.tier("connect")[0]!.wsUrl, "tidings.proto");
   tidings.closers.push(() => socket.terminate());
   let settle: (reply: Reply) => void;
-  socket.on("message", (data: Buffer) => decode(ServerFrame, data).packets.forEach(({ reply }) => reply && settle(reply)));
+  socket.on("message", (data: Buffer) =>
+    decode(ServerFrame, data).packets.forEach(({ reply }) => reply && settle(reply)),
+  );
   await once(socket, "open");
   const call: Call = async (name, params = {}) => {
     const method = METHODS.get(`chat/${name}`) ?? METHODS.get(`session/${name}`)!;
@@ -84,5 +99,7 @@ export async function userAt(door: Door, tidings: Installation, userId: string):
 
 export function backendAt(door: Door, tidings: Installation): Call {
   const { apiKey } = tidings.apps.default!;
-  return door === "grpc" ? overGrpc(tidings, "admin", apiKey) : overHttp(`${tidings.tier("logic")[0]!.adminUrl}/v1/admin`, apiKey);
+  return door === "grpc"
+    ? overGrpc(tidings, "admin", apiKey)
+    : overHttp(`${tidings.tier("logic")[0]!.adminUrl}/v1/admin`, apiKey);
 }

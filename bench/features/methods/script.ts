@@ -18,7 +18,12 @@ export interface Size {
   count: number;
 }
 
-const message = (where: object, text: string, more: object = {}) => ({ ...where, clientId: randomUUID(), text, ...more });
+const message = (where: object, text: string, more: object = {}) => ({
+  ...where,
+  clientId: randomUUID(),
+  text,
+  ...more,
+});
 
 async function people({ ann, ben, annId, benId }: Cast, userIds: string[]): Promise<void> {
   const [toAnn, toBen] = [{ userId: annId }, { userId: benId }];
@@ -62,7 +67,10 @@ async function messages({ ann, ben, untimed }: Cast, at: object, { text, count }
   await ann("finishStream", stream);
   const { url, attachmentId } = await ann("createUpload", { ...at, name: "a.txt", size: Buffer.byteLength(text) });
   await (await fetch(url, { method: "PUT", body: text })).arrayBuffer();
-  await ben("getDownloadUrl", { ...at, seq: (await untimed("send", message(at, "", { type: "file", attachmentId }))).seq });
+  await ben("getDownloadUrl", {
+    ...at,
+    seq: (await untimed("send", message(at, "", { type: "file", attachmentId }))).seq,
+  });
 }
 
 /** What a group's owner and the backend both do. */
@@ -107,7 +115,9 @@ export async function adminRound({ backend, annId }: Cast, size: Size): Promise<
   await backend("edit", { ...at, seq, text: "corrected" });
   await backend("recall", { ...at, seq });
   await backend("sendToMany", { userIds, message: message({}, "a notice") });
-  await backend("sendBatch", { messages: userIds.map((senderId) => ({ senderId, message: message(at, "one of many") })) });
+  await backend("sendBatch", {
+    messages: userIds.map((senderId) => ({ senderId, message: message(at, "one of many") })),
+  });
   await backend("pull", { ...at, limit: count });
   await backend("getConversation", at);
   await backend("broadcast", { text });

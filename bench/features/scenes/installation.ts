@@ -69,7 +69,11 @@ export class Installation extends Deployment {
 export async function withInstallation(small: boolean, work: (tidings: Installation) => Promise<void>): Promise<void> {
   const named = small ? fromVariables() : undefined;
   const services = named ? undefined : await Services.start();
-  const tidings = new Installation({ services: named ?? services!.urls, env: { TIDINGS_RATE_LIMIT: 0 }, nodeArgs: () => NODE_TUNING });
+  const tidings = new Installation({
+    services: named ?? services!.urls,
+    env: { TIDINGS_RATE_LIMIT: 0 },
+    nodeArgs: () => NODE_TUNING,
+  });
   tidings.env.TIDINGS_ATTACHMENTS_DIR = tidings.scratch.file("attachments");
   try {
     await tidings.start();
