@@ -14,6 +14,7 @@ const readWith =
     } catch (error) {
       // A parser's message can quote the key.
       context.addIssue(error instanceof SettingError ? error.message : `must be ${expected}`);
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-never -- how zod ends a transform that has failed
       return z.NEVER;
     }
   };
