@@ -3,13 +3,9 @@ import { readFileSync } from "node:fs";
 import { sql } from "kysely";
 import type { Log } from "../../common/log.js";
 import { SettingError } from "../../common/settings.js";
-import { createFeedTables } from "../feed/tables.js";
 import { DatabaseDown, type Database, type Db } from "./database.js";
 import { beginEpoch, readFacts, recordFacts, type Facts } from "./installation.js";
-import { createConversations } from "./migrations/0001-conversations.js";
-import { createContentTables } from "./migrations/0002-content.js";
-import { createSessionTables } from "./migrations/0003-sessions.js";
-import { createDeviceTables } from "./migrations/0004-devices.js";
+import { createFirstTables } from "./migrations/0001-first-release.js";
 import { bytesOf, SchemaBuilder } from "./schema-builder.js";
 
 export interface Migration {
@@ -19,13 +15,7 @@ export interface Migration {
 }
 
 /** The schema's version is how many of these have run. Once released, a migration is never changed. */
-export const MIGRATIONS: Migration[] = [
-  createConversations,
-  createContentTables,
-  createSessionTables,
-  createDeviceTables,
-  createFeedTables,
-].map((run) => ({ oldestRelease: "0.1.0", run }));
+export const MIGRATIONS: Migration[] = [{ oldestRelease: "0.1.0", run: createFirstTables }];
 
 const PACKAGE = new URL(import.meta.url.replace(/(dist\/)?logic\/database\/[^/]+$/, "package.json"));
 export const RELEASE = (JSON.parse(readFileSync(PACKAGE, "utf8")) as { version: string }).version;

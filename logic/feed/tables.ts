@@ -1,5 +1,4 @@
 import type { Generated } from "kysely";
-import { BLOB, bytesOf, NUMBER, ZERO, type SchemaBuilder } from "../database/schema-builder.js";
 
 export interface FeedTables {
   /**
@@ -16,15 +15,4 @@ export interface FeedTables {
   };
   /** Whose turn it is to read an app's feed. */
   feed_turns: { app: string; holder: string; ends_at: number };
-}
-
-const APP = bytesOf(32);
-
-export async function createFeedTables(schema: SchemaBuilder): Promise<void> {
-  await schema.createTable("feed", {
-    columns: { app: APP, made_at: NUMBER, size: NUMBER, done: ZERO, payload: BLOB },
-    key: "serial",
-    indexes: { by_app: ["app", "id"] },
-  });
-  await schema.createTable("feed_turns", { columns: { app: APP, holder: bytesOf(64), ends_at: NUMBER }, key: ["app"] });
 }

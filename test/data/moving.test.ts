@@ -20,6 +20,7 @@ describeWay("cluster", "moving between standalone and MySQL", () => {
   let seen: Awaited<ReturnType<typeof observe>>;
   let path: string;
   let lines: string[];
+  let online: any[];
 
   beforeAll(async () => {
     standalone = await install("standalone", { apps: APPS });
@@ -37,6 +38,7 @@ describeWay("cluster", "moving between standalone and MySQL", () => {
     await standalone.start();
     await populate(standalone);
     seen = await observe(standalone);
+    online = await exportWhileSending(standalone);
     await standalone.nodes[0]!.stop();
     path = standalone.scratch.file("export.jsonl");
     expect(await succeed(standalone, ["export", path])).toMatch(/Exporting: \d+ rows/);
@@ -53,6 +55,8 @@ describeWay("cluster", "moving between standalone and MySQL", () => {
       expect([table, rows]).toEqual([table, await standalone.count(table)]);
     expect(statSync(path).mode & 0o077).toBe(0);
   });
+
+  test("an export of a running server is of one moment", () => expectOneMoment(online));
 
   test("neither command overwrites anything, and an export that is not whole is refused", async () => {
     expect(await refused(standalone, ["export", path])).toContain("exists already");
@@ -94,6 +98,8 @@ describeWay("cluster", "moving between standalone and MySQL", () => {
     expect(await alice.send("007", "next")).toMatchObject({ seq: 6 });
     expect(await alice.send("someone new", "hello")).toMatchObject({ seq: 1 });
 
+    expectOneMoment(await exportWhileSending(cluster));
+
     const epochs = [await epochOf(standalone), await epochOf(cluster)];
     await succeed(cluster, ["new-epoch"]);
     expect(new Set([...epochs, await epochOf(cluster)]).size).toBe(3);
@@ -103,4 +109,20 @@ describeWay("cluster", "moving between standalone and MySQL", () => {
 function portsOf({ nodes }: TestServer) {
   const { grpc, admin } = nodes[0]!.ports;
   return { TIDINGS_GRPC_PORT: grpc, TIDINGS_ADMIN_PORT: admin };
+}
+
+/** The lines that an export writes to standard output. */
+async function exportWhileSending(server: TestServer): Promise<any[]> {
+  const exporting = { isOver: false };
+  const output = succeed(server, ["export"]).finally(() => (exporting.isOver = true));
+  while (!exporting.isOver) await server.admin({ as: "busy" }).send("busy", "meanwhile");
+  return (await output).match(/^\{.*/gm)!.map((line) => JSON.parse(line));
+}
+
+/** The heads are read well before the events, and still count them exactly. */
+function expectOneMoment(lines: any[]): void {
+  const rowsOf = (name: string) => lines.filter(({ table }) => table === name);
+  const heads = rowsOf("conversations").reduce((sum: number, { values }) => sum + Number(values.head), 0);
+  expect(rowsOf("events")).toHaveLength(heads);
+  expect(lines.at(-1)).toEqual({ type: "end", rows: lines.length - 2 });
 }

@@ -12,8 +12,9 @@ import {
 } from "../schema-builder.js";
 
 const WORD = bytesOf(16);
+const APP = bytesOf(32);
 
-export async function createConversations(schema: SchemaBuilder): Promise<void> {
+async function createConversationTables(schema: SchemaBuilder): Promise<void> {
   await schema.createTable("counters", { columns: { name: bytesOf(64), value: NUMBER }, key: ["name"] });
   await schema.createTable("workers", {
     columns: { worker: NUMBER, holder: bytesOf(64), ends_at: NUMBER },
@@ -94,4 +95,83 @@ export async function createConversations(schema: SchemaBuilder): Promise<void> 
     key: ["user", "list", "id"],
     indexes: { by_seq: ["user", "list", "seq"] },
   });
+}
+
+async function createContentTables(schema: SchemaBuilder): Promise<void> {
+  await schema.createTable("streams", {
+    columns: { conversation: NUMBER, seq: NUMBER, received: NUMBER, due_at: NUMBER },
+    key: ["conversation", "seq"],
+    indexes: { by_due: ["due_at"] },
+  });
+  await schema.createTable("uploads", {
+    columns: {
+      id: bytesOf(32),
+      state: bytesOf(16),
+      user: nullable(USER),
+      address: CONVERSATION_ID,
+      name: bytesOf(255),
+      content_type: bytesOf(255),
+      size: NUMBER,
+      conversation: ZERO,
+      seq: ZERO,
+      due_at: nullable(NUMBER),
+    },
+    key: ["id"],
+    indexes: { by_user: ["user"], by_message: ["conversation", "seq"], by_due: ["due_at"] },
+  });
+}
+
+async function createSessionTables(schema: SchemaBuilder): Promise<void> {
+  await schema.createTable("revocations", {
+    columns: { user: USER, device_id: ID, version: NUMBER, signed_out_at: ZERO, banned_until: ZERO },
+    key: ["user", "device_id"],
+    indexes: { version: ["version"] },
+  });
+  await schema.createTable("presence", {
+    columns: {
+      user: USER,
+      hidden: FLAG,
+      nodes: nullable(bytesOf(255)),
+      platforms: nullable(bytesOf(4096)),
+      seen_at: NUMBER,
+      changed_at: NUMBER,
+    },
+    key: ["user"],
+    indexes: { nodes: ["nodes"] },
+  });
+}
+
+async function createDeviceTables(schema: SchemaBuilder): Promise<void> {
+  await schema.createTable("devices", {
+    columns: {
+      user: USER,
+      device_id: ID,
+      provider: bytesOf(16),
+      token: bytesOf(4096),
+      p256dh: ID,
+      auth: ID,
+      digest: bytesOf(64),
+      registered_at: NUMBER,
+    },
+    key: ["user", "device_id"],
+    unique: { by_digest: ["digest"] },
+  });
+  await schema.createTable("notification_choices", { columns: { user: USER, previews: FLAG }, key: ["user"] });
+}
+
+async function createFeedTables(schema: SchemaBuilder): Promise<void> {
+  await schema.createTable("feed", {
+    columns: { app: APP, made_at: NUMBER, size: NUMBER, done: ZERO, payload: BLOB },
+    key: "serial",
+    indexes: { by_app: ["app", "id"] },
+  });
+  await schema.createTable("feed_turns", { columns: { app: APP, holder: bytesOf(64), ends_at: NUMBER }, key: ["app"] });
+}
+
+export async function createFirstTables(schema: SchemaBuilder): Promise<void> {
+  await createConversationTables(schema);
+  await createContentTables(schema);
+  await createSessionTables(schema);
+  await createDeviceTables(schema);
+  await createFeedTables(schema);
 }
