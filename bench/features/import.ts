@@ -36,7 +36,7 @@ function writeHistory(path: string, messages: number): void {
 }
 
 export async function run({ small }: { small: boolean }): Promise<void> {
-  const messages = small ? 20_000 : 500_000;
+  const messages = small ? 5000 : 500_000;
   const [standalone, mysql] = [new Deployment({}), await Mysql.create()];
   const [history, exported] = [standalone.scratch.file("history.jsonl"), standalone.scratch.file("export.jsonl")];
   const COUNT = "SELECT COUNT(message_id) AS n FROM events";
