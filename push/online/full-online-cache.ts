@@ -6,17 +6,21 @@ import type { Presence } from "../../common/presence/presence.js";
 import { coalesce, waitFor } from "../../common/waiting.js";
 import type { OnlineCache, Phase } from "./online-cache.js";
 import { NOWHERE, withChange, type Change, type PlaceReader, type Places } from "./places.js";
+import { Shortcut } from "./shortcut.js";
 
 /** About 100 MB. Past it the load begins again, since its pages are then older than a fresh reading. */
 const MAX_BACKLOG = 1_000_000;
 /** Deliveries get a turn after this many entries, which take about a millisecond. */
 const ENTRIES_PER_TURN = 5000;
+/** The members of a few of the largest groups, in about 25 MB. */
+const SHORTCUT_USERS = 250_000;
 
 /** Holds everyone who is online, so a miss means offline. While it loads, it answers from Redis. */
 export class FullOnlineCache implements OnlineCache {
   phase: Phase = "subscribing";
   readonly counts = { hits: 0, misses: 0 };
   private users = new Map<Qualified, Places>();
+  private readonly shortcut = new Shortcut(SHORTCUT_USERS, Infinity, (user) => this.users.get(user) ?? NOWHERE);
   /** The changes heard since the load began. A load that finds it replaced is void. */
   private backlog: Change[] = [];
   /** The nodes that `users` may name. */
@@ -47,7 +51,7 @@ export class FullOnlineCache implements OnlineCache {
   find(users: readonly Qualified[]): Promise<Places[]> {
     this.counts[this.phase === "ready" ? "hits" : "misses"] += users.length;
     if (this.phase !== "ready") return this.reader.load(users);
-    return Promise.resolve(users.map((user) => this.users.get(user) ?? NOWHERE));
+    return Promise.resolve(this.shortcut.find(users) as Places[]);
   }
 
   apply(change: Change): void {
@@ -83,6 +87,7 @@ export class FullOnlineCache implements OnlineCache {
     const persistently = <T>(read: () => Promise<T>) => waitFor("the online users", this.log, read);
     this.enter("loading");
     this.users = new Map();
+    this.shortcut.clear();
     for (const incarnation of await persistently(() => presence.listNodes())) {
       let cursor = "0";
       do {
@@ -116,6 +121,7 @@ export class FullOnlineCache implements OnlineCache {
     const places = before ? withChange(before, change) : there;
     if (places.length > 0) this.users.set(user, places);
     else this.users.delete(user);
+    if (this.phase === "ready") this.shortcut.forget(user);
     if (there.length > 0) this.held.add(incarnation);
   }
 }

@@ -5,6 +5,10 @@ import type { Qualified } from "../../common/ids.js";
 import type { OnlineCache, Phase } from "./online-cache.js";
 import { withChange, type Change, type PlaceReader, type Places } from "./places.js";
 import type { OnlineSettings } from "./settings.js";
+import { Shortcut } from "./shortcut.js";
+
+/** The shortcut has this share of the shards' room, and of an entry's life. */
+const SHORTCUT_SHARE = 1 / 8;
 
 type Shard = LRUCache<Qualified, Places>;
 
@@ -16,6 +20,7 @@ export class LruOnlineCache implements OnlineCache {
   readonly tidy = () => Promise.resolve();
   readonly stop = () => undefined;
   private shards: (Shard | undefined)[] = [];
+  private readonly shortcut: Shortcut;
   /** For each load under way, the changes heard since it began. They go on top of what it brings. */
   private readonly loads = new Set<Map<Qualified, Change[]>>();
 
@@ -23,6 +28,11 @@ export class LruOnlineCache implements OnlineCache {
     private readonly reader: PlaceReader,
     private readonly settings: OnlineSettings,
   ) {
+    this.shortcut = new Shortcut(
+      settings.onlineCacheShards * settings.onlineCacheShardSize * SHORTCUT_SHARE,
+      settings.onlineCacheTtlMs * SHORTCUT_SHARE,
+      (user) => this.shardOf(user).get(user),
+    );
     this.distrust();
   }
 
@@ -36,8 +46,8 @@ export class LruOnlineCache implements OnlineCache {
   }
 
   async find(users: readonly Qualified[]): Promise<Places[]> {
-    const missed: Qualified[] = [];
-    const cached = users.map((user) => this.shardOf(user).get(user) ?? void missed.push(user));
+    const cached = this.shortcut.find(users);
+    const missed = users.filter((_user, i) => !cached[i]);
     this.counts.hits += users.length - missed.length;
     this.counts.misses += missed.length;
     if (missed.length === 0) return cached as Places[];
@@ -50,11 +60,13 @@ export class LruOnlineCache implements OnlineCache {
     const shard = this.shardOf(user);
     const places = shard.peek(user);
     if (places) shard.set(user, withChange(places, change), { noUpdateTTL: true });
+    this.shortcut.forget(user);
     for (const heard of this.loads) addTo(heard, user, change);
   }
 
   distrust(): void {
     this.shards = Array.from({ length: this.settings.onlineCacheShards }, () => undefined);
+    this.shortcut.clear();
   }
 
   private async load(users: Qualified[]): Promise<Map<Qualified, Places>> {
@@ -80,7 +92,7 @@ export class LruOnlineCache implements OnlineCache {
     return (this.shards[hashOf(user) % this.shards.length] ??= new LRUCache({
       maxSize: this.settings.onlineCacheShardSize,
       sizeCalculation: () => 1,
-      ttl: this.settings.onlineCacheTtlMs,
+      ttl: Math.floor(this.settings.onlineCacheTtlMs * (1 - SHORTCUT_SHARE)),
       ttlResolution: 1000,
     }));
   }

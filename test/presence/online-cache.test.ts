@@ -55,7 +55,8 @@ describeWay("cluster", "the online cache", () => {
     const [first, second, push] = [await node("connect"), await node("connect"), await pushNode(mode)];
     await first.announce([ann], "ios", "ios", "");
     await push.start();
-    expect(await push.users.lookUp(bob)).toEqual({ online: false, platforms: [] });
+    for (let asked = 0; asked < 3; asked++)
+      expect(await push.users.lookUp(bob)).toEqual({ online: false, platforms: [] });
     const changes: unknown[] = [];
     push.onChange(({ user, there }) => changes.push([user, there[0]?.platforms]));
     await second.announce([ann, bob, cat], "web");

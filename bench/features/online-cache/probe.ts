@@ -44,7 +44,8 @@ if (settings.onlineCache === "full") assert.equal(online.cache.size, sizes.onlin
 
 const step = Math.floor((2 * sizes.online) / sizes.members);
 const members = Array.from({ length: sizes.members }, (_, i) => userNumbered(i * step));
-await online.users.split(members);
+// The first fills the `lru` cache, and the second finds that these users are asked about often.
+for (let run = 0; run < 2; run++) await online.users.split(members);
 const splitMs: number[] = [];
 for (let run = 0; run < SPLITS; run++) {
   const before = performance.now();
