@@ -21,7 +21,10 @@ export class Sweeper {
 
   async sweep(): Promise<void> {
     const { cluster, database } = this.context;
-    if (!this.context.owns("presence") || !cluster.isSettled) return this.deadSince.clear();
+    if (!this.context.owns("presence") || !cluster.isSettled) {
+      this.deadSince.clear();
+      return;
+    }
     const rows = await database.reads
       .selectFrom("presence")
       .select("nodes")

@@ -22,7 +22,7 @@ export function testDevices(server: TestServer, backend: Backend): void {
       }
       const headers = { authorization: `Bearer ${token}` };
       const page = await fetch(`${server.tier("logic").at(-node)!.httpUrl}/v1/lobby/lobby:main`, { headers });
-      verdicts.add(((await page.json()) as any).error?.reason ?? "OK");
+      verdicts.add((await page.json()).error?.reason ?? "OK");
     }
     return [...verdicts];
   }
