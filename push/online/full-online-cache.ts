@@ -14,13 +14,15 @@ const MAX_BACKLOG = 1_000_000;
 const ENTRIES_PER_TURN = 5000;
 /** The members of a few of the largest groups, in about 25 MB. */
 const SHORTCUT_USERS = 250_000;
+/** Then it starts afresh, with whoever is asked about by then. */
+const SHORTCUT_LIFE_MS = 60_000;
 
 /** Holds everyone who is online, so a miss means offline. While it loads, it answers from Redis. */
 export class FullOnlineCache implements OnlineCache {
   phase: Phase = "subscribing";
   readonly counts = { hits: 0, misses: 0 };
   private users = new Map<Qualified, Places>();
-  private readonly shortcut = new Shortcut(SHORTCUT_USERS, Infinity, (user) => this.users.get(user) ?? NOWHERE);
+  private readonly shortcut = new Shortcut(SHORTCUT_USERS, SHORTCUT_LIFE_MS, (user) => this.users.get(user) ?? NOWHERE);
   /** The changes heard since the load began. A load that finds it replaced is void. */
   private backlog: Change[] = [];
   /** The nodes that `users` may name. */

@@ -35,8 +35,8 @@ export class Shortcut {
 
   private learn(user: Qualified): Places | undefined {
     const places = this.lookUp(user);
-    if (!places) return undefined;
-    if (++this.count > this.maxUsers) this.clear();
-    return (this.entries[user] = places);
+    // Once it is full it waits for its end, since more users than fit would otherwise only push each other out.
+    if (places && ++this.count <= this.maxUsers) this.entries[user] = places;
+    return places;
   }
 }
