@@ -7,6 +7,9 @@ import { claimPort, LOOPBACK } from "./ports.js";
 export class TcpProxy {
   /** How long each piece of data waits, in each direction. */
   delayMs = 0;
+  /** Where the next connection goes. A test may replace it, to balance or to fail over. */
+  route = () => Number(this.target.port);
+  private ambush?: { isRequest(data: Buffer): boolean; strike(): void };
   private state: "open" | "cut" | "black hole" = "open";
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => this.accept(client));
@@ -15,20 +18,22 @@ export class TcpProxy {
 
   private constructor(
     readonly port: number,
+    private readonly host: string,
     private readonly target: URL,
   ) {}
 
-  /** Stands in front of the port of `url`. */
-  static async before(url: string): Promise<TcpProxy> {
-    const proxy = new TcpProxy(await claimPort(), new URL(url));
-    await once(proxy.server.listen(proxy.port, LOOPBACK), "listening");
+  /** Stands in front of the port of `url`: on a port of its own, or on the same port of another loopback address. */
+  static async before(url: string, host = LOOPBACK): Promise<TcpProxy> {
+    const target = new URL(url);
+    const proxy = new TcpProxy(host === LOOPBACK ? await claimPort() : Number(target.port), host, target);
+    await once(proxy.server.listen(proxy.port, host), "listening");
     return proxy;
   }
 
   /** The target's URL, through this proxy. */
   get url(): string {
     const url = new URL(this.target);
-    url.port = String(this.port);
+    url.host = `${this.host}:${this.port}`;
     return url.href;
   }
 
@@ -43,6 +48,18 @@ export class TcpProxy {
   blackHole(): void {
     if (this.state !== "black hole") this.passable = new Promise((resolve) => (this.release = resolve));
     this.state = "black hole";
+  }
+
+  /** Cuts or black-holes at the moment when the server has answered such a request, and the client has not heard it. */
+  atAnswerTo(isRequest: (data: Buffer) => boolean, fault: "cut" | "blackHole"): Promise<void> {
+    return new Promise((resolve) => {
+      const strike = () => {
+        this.ambush = undefined;
+        this[fault]();
+        resolve();
+      };
+      this.ambush = { isRequest, strike };
+    });
   }
 
   heal(): void {
@@ -60,7 +77,10 @@ export class TcpProxy {
       client.destroy();
       return;
     }
-    const server = connect({ host: LOOPBACK, port: Number(this.target.port), noDelay: true, allowHalfOpen: true });
+    const server = connect({ host: LOOPBACK, port: this.route(), noDelay: true, allowHalfOpen: true });
+    client.on("data", (data) => {
+      if (this.ambush?.isRequest(data)) server.prependOnceListener("data", () => this.ambush?.strike());
+    });
     this.forward(client, server);
     this.forward(server, client);
   }

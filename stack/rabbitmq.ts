@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { connect } from "amqplib";
 import { Child, type Command } from "./child.js";
 import { claimPort, LOOPBACK } from "./ports.js";
@@ -8,6 +8,15 @@ import { Service } from "./service.js";
 
 /** On Debian, the `rabbitmq-server` in /usr/sbin only switches to the system's account and runs this one. */
 const DEBIAN_SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server";
+
+const ON_LOOPBACK = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}";
+/** Schedulers that spin while idle would take time from the tiers. */
+const NO_SPINNING = "+sbwt none +sbwtdcpu none +sbwtdio none";
+
+function locateServer(): string {
+  const found = locate("rabbitmq");
+  return found === "/usr/sbin/rabbitmq-server" && existsSync(DEBIAN_SERVER) ? DEBIAN_SERVER : found;
+}
 
 /** Calls the management API at `apiUrl`, whose user name and password are in the URL. */
 export async function manage(apiUrl: string, method: string, path: string, body?: object): Promise<unknown> {
@@ -46,14 +55,27 @@ export class Rabbitmq extends Service {
     return `http://guest:guest@${LOOPBACK}:${this.ports.api}`;
   }
 
+  /** Raises or clears a memory alarm, which blocks every connection that publishes. */
+  async setAlarm(isRaised: boolean): Promise<void> {
+    const program = join(dirname(locateServer()), "rabbitmqctl");
+    const args = ["set_vm_memory_high_watermark", isRaised ? "0.0000001" : "0.4"];
+    const env = { ...this.command().env, RABBITMQ_CTL_ERL_ARGS: `${NO_SPINNING} ${ON_LOOPBACK}` };
+    await new Child({ program, args, env, logFile: this.scratch.file("rabbitmqctl.log") }).succeeds();
+    await this.child!.answers(async () => {
+      const hasAlarm = await manage(this.apiUrl, "GET", "health/checks/alarms").then(
+        () => false,
+        () => true,
+      );
+      if (hasAlarm !== isRaised) throw new Error("the alarm has not changed");
+    });
+  }
+
   override async remove(): Promise<void> {
     await this.portMapper?.kill();
     await super.remove();
   }
 
   protected command(): Command {
-    const found = locate("rabbitmq");
-    const program = found === "/usr/sbin/rabbitmq-server" && existsSync(DEBIAN_SERVER) ? DEBIAN_SERVER : found;
     const { scratch, ports } = this;
     const logFile = scratch.file("rabbitmq.log");
     const erlang = { ERL_EPMD_PORT: ports.mapper, ERL_EPMD_ADDRESS: LOOPBACK };
@@ -84,12 +106,11 @@ export class Rabbitmq extends Service {
       RABBITMQ_LOG_BASE: scratch.path,
       // Makes the script become the server instead of its parent, so that `pid` and the exit are the server's.
       RUNNING_UNDER_SYSTEMD: "true",
-      // Schedulers that spin while idle, or are bound to a core, would take time from the tiers.
+      // Schedulers that are bound to a core would compete with the tiers.
       RABBITMQ_SCHEDULER_BIND_TYPE: "u",
-      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS:
-        "+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${NO_SPINNING} ${ON_LOOPBACK}`,
     };
-    return { program, args: [], env, logFile };
+    return { program: locateServer(), args: [], env, logFile };
   }
 
   protected async probe(): Promise<void> {

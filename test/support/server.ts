@@ -98,16 +98,24 @@ export class TestServer extends Deployment {
     return client;
   }
 
-  /** Ends the clients and the nodes. Fails if a node had ended by itself. */
-  override async remove(): Promise<void> {
-    running.delete(this);
+  /** Fails if a node has ended by itself. */
+  assertNoCrash(): void {
     const crashes = this.nodes
       .filter((node) => node.crashed)
       .map((node) => `${node.name}: ${node.output.slice(-3000)}`);
+    if (crashes.length > 0) throw new Error(`A process crashed.\n${crashes.join("\n")}`);
+  }
+
+  /** Ends the clients and the nodes. Fails if a node had ended by itself. */
+  override async remove(): Promise<void> {
+    running.delete(this);
     if (process.env.TEST_LOGS) process.stderr.write(this.nodes.map((node) => `${node.name}\n${node.output}`).join(""));
     for (const close of this.closers) close();
-    await super.remove();
-    if (crashes.length > 0) throw new Error(`A process crashed.\n${crashes.join("\n")}`);
+    try {
+      this.assertNoCrash();
+    } finally {
+      await super.remove();
+    }
   }
 
   private pick(tier: "connect" | "logic", index?: number): TidingsNode {
