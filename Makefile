@@ -22,7 +22,7 @@ test: build
 	@npx jest --testPathIgnorePatterns '<rootDir>/test/faults/'
 
 faults: build
-	@node dist/stack/install.js $(SERVICES) chromium
+	@node dist/stack/install.js $(SERVICES) galera chromium
 	@npx jest --runInBand --roots '<rootDir>/test/faults'
 
 bench: build

@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-/** Debian keeps servers off a user's PATH. */
-const FOLDERS = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin", "/usr/local/sbin"];
+/** Debian keeps servers and Galera's library off a user's PATH. */
+const FOLDERS = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin", "/usr/local/sbin", "/usr/lib/galera"];
 
 /** What the tests run: the names that each program goes by, and its package for apt and for Homebrew. */
 export const PROGRAMS = {
   mysql: { names: ["mariadbd", "mysqld"], apt: "mariadb-server", brew: "mariadb" },
+  galera: { names: ["libgalera_smm.so"], apt: "galera-4", brew: "mariadb" },
   redis: { names: ["redis-server", "valkey-server"], apt: "redis-server", brew: "redis" },
   rabbitmq: { names: ["rabbitmq-server"], apt: "rabbitmq-server", brew: "rabbitmq" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium", brew: "chromium" },

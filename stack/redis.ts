@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { Redis as Client } from "ioredis";
 import type { Command } from "./child.js";
 import { claimPort, LOOPBACK } from "./ports.js";
@@ -18,8 +19,26 @@ export async function withRedis<T>(url: string, use: (client: Client) => Promise
 
 /** Redis, saving nothing: every restart wipes it. */
 export class Redis extends Service {
-  static async create(): Promise<Redis> {
-    return new Redis(await claimPort());
+  /** Redis rewrites this file with what it learns as a sentinel, a replica or a member of a cluster. */
+  private readonly settingsFile = this.scratch.file("redis.conf");
+
+  private constructor(
+    port: number,
+    settings: string[],
+    private readonly args: string[],
+  ) {
+    super(port);
+    const usual = [`bind ${LOOPBACK}`, `port ${port}`, `dir "${this.dataDir}"`];
+    writeFileSync(this.settingsFile, [...usual, ...settings, ""].join("\n"));
+  }
+
+  /** `settings` are lines of redis.conf. */
+  static async create(...settings: string[]): Promise<Redis> {
+    return new Redis(await claimPort(), ['save ""', "repl-diskless-sync-delay 0", ...settings], []);
+  }
+
+  static async createSentinel(...settings: string[]): Promise<Redis> {
+    return new Redis(await claimPort(), settings, ["--sentinel"]);
   }
 
   get url(): string {
@@ -27,7 +46,7 @@ export class Redis extends Service {
   }
 
   protected command(): Command {
-    const args = ["--bind", LOOPBACK, "--port", String(this.port), "--dir", this.dataDir, "--save", ""];
+    const args = [this.settingsFile, ...this.args];
     return { program: locate("redis"), args, logFile: this.scratch.file("redis.log") };
   }
 

@@ -11,7 +11,7 @@ export const LINKS: LinkName[] = ["MariaDB", "Redis", "RabbitMQ", "logic", "conn
 /** A third of the silences outlast the lease (8 s), and with it every shorter time-out. The rest fall among those. */
 const silence = ({ dice }: Trial) => sleep(dice.oneIn(3) ? dice.between(9000, 11_000) : dice.between(1000, 6000));
 const moment = ({ dice }: Trial) => sleep(dice.between(1000, 3000));
-const isCommit = (data: Buffer) => data.subarray(-"commit".length).toString() === "commit";
+export const isCommit = (data: Buffer) => data.subarray(-"commit".length).toString() === "commit";
 
 /** Waits until a burst is on its way through the tiers. */
 async function midBurst({ traffic }: Trial): Promise<void> {

@@ -1,0 +1,61 @@
+import { claimPort, LOOPBACK } from "../../stack/ports.js";
+import { Redis, withRedis } from "../../stack/redis.js";
+import { crashes, DOWN_AFTER_MS, RedisPair } from "../chaos/redis-failover.js";
+import { Trial } from "../chaos/trial.js";
+import { eventually, sharedServices } from "../support/index.js";
+
+const SLOTS = 16_384;
+const servers: Redis[] = [];
+let trial: Trial | undefined;
+afterAll(async () => {
+  await trial?.remove();
+  for (const server of servers) await server.remove();
+});
+
+const ask = ({ url }: Redis, ...words: (string | number)[]) =>
+  withRedis(url, (client) => client.call("CLUSTER", ...words));
+
+async function startMember(): Promise<Redis> {
+  const busPort = await claimPort();
+  const settings = ["cluster-enabled yes", `cluster-port ${busPort}`, `cluster-node-timeout ${DOWN_AFTER_MS}`];
+  const member = await Redis.create(...settings);
+  await member.start();
+  for (const other of servers) await ask(other, "MEET", LOOPBACK, member.port, busPort);
+  servers.push(member);
+  return member;
+}
+
+test("nothing goes wrong through Redis Cluster's failovers, planned or not", async () => {
+  const [first, second, owner, replica] = [
+    await startMember(),
+    await startMember(),
+    await startMember(),
+    await startMember(),
+  ];
+  // The URL names only the two primaries that do not have the keys.
+  const url = `redis+cluster://${LOOPBACK}:${first.port}?node=${LOOPBACK}:${second.port}`;
+  trial = new Trial({ services: sharedServices(), messagesPerSecond: 300, env: { TIDINGS_REDIS_URL: url } });
+  const slot = Number(await ask(first, "KEYSLOT", trial.server.share!.name));
+  const others = Array.from({ length: SLOTS }, (_, each) => each).filter((each) => each !== slot);
+  await ask(owner, "ADDSLOTS", slot);
+  await ask(first, "ADDSLOTS", ...others.slice(0, SLOTS / 2));
+  await ask(second, "ADDSLOTS", ...others.slice(SLOTS / 2));
+  await eventually(async () => ask(replica, "REPLICATE", String(await ask(owner, "MYID"))));
+  const pair = new RedisPair(owner, replica, ({ replica }) =>
+    eventually(async () => {
+      for (const server of servers) {
+        expect(await ask(server, "INFO")).toContain("cluster_state:ok");
+        const nodes = String(await ask(server, "NODES"));
+        expect(nodes).toMatch(new RegExp(`:${replica.port}@.*slave `));
+        expect(nodes).not.toContain("fail");
+      }
+    }),
+  );
+  await pair.ready();
+
+  await trial.start();
+  const planned = pair.failover("a planned Redis Cluster failover", ({ replica }) => ask(replica, "FAILOVER"));
+  for (const fault of [...crashes(pair), planned]) await trial.suffer(fault);
+  await trial.finish();
+  expect(trial.slowRecoveries).toEqual([]);
+}, 400_000);

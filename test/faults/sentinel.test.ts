@@ -1,0 +1,47 @@
+import { LOOPBACK } from "../../stack/ports.js";
+import { Redis, withRedis } from "../../stack/redis.js";
+import { crashes, DOWN_AFTER_MS, RedisPair } from "../chaos/redis-failover.js";
+import { Trial } from "../chaos/trial.js";
+import { eventually, range, sharedServices } from "../support/index.js";
+
+const NAME = "chat";
+const servers: Redis[] = [];
+let trial: Trial | undefined;
+afterAll(async () => {
+  await trial?.remove();
+  for (const server of servers) await server.remove();
+});
+
+const ask = ({ url }: Redis, ...words: string[]) => withRedis(url, (client) => client.call("SENTINEL", ...words));
+
+test("nothing goes wrong through Redis Sentinel's failovers, planned or not", async () => {
+  const primary = await Redis.create();
+  const replica = await Redis.create(`replicaof ${LOOPBACK} ${primary.port}`);
+  const settings = [
+    `sentinel monitor ${NAME} ${LOOPBACK} ${primary.port} 2`,
+    `sentinel down-after-milliseconds ${NAME} ${DOWN_AFTER_MS}`,
+    `sentinel failover-timeout ${NAME} ${2 * DOWN_AFTER_MS}`,
+  ];
+  const sentinels = await Promise.all(range(1, 3).map(() => Redis.createSentinel(...settings)));
+  servers.push(primary, replica, ...sentinels);
+  for (const server of servers) await server.start();
+  const pair = new RedisPair(primary, replica, ({ replica }) =>
+    eventually(async () => {
+      for (const sentinel of sentinels) {
+        expect(await ask(sentinel, "SENTINELS", NAME)).toHaveLength(2);
+        const [fields] = (await ask(sentinel, "REPLICAS", NAME)) as unknown[];
+        const isSound = new RegExp(`port\\W+${replica.port}\\W.*flags\\W+slave".*master-link-status\\W+ok`);
+        expect(JSON.stringify(fields)).toMatch(isSound);
+      }
+    }),
+  );
+
+  const [first, ...others] = sentinels.map(({ port }) => `${LOOPBACK}:${port}`);
+  const url = `redis+sentinel://${first!}/${NAME}?${others.map((node) => `node=${node}`).join("&")}`;
+  trial = new Trial({ services: sharedServices(), messagesPerSecond: 300, env: { TIDINGS_REDIS_URL: url } });
+  await trial.start();
+  const planned = pair.failover("a planned Sentinel failover", () => ask(sentinels[0]!, "FAILOVER", NAME));
+  for (const fault of [...crashes(pair), planned]) await trial.suffer(fault);
+  await trial.finish();
+  expect(trial.slowRecoveries).toEqual([]);
+}, 400_000);
