@@ -40,7 +40,7 @@ export class GaleraNode extends Mysql {
     const options = [
       `gmcast.listen_addr=tcp://${LOOPBACK}:${this.ports.replication}`,
       `ist.recv_addr=${LOOPBACK}:${this.ports.catchUp}`,
-      `ist.recv_bind=${LOOPBACK}`,
+      `ist.recv_bind=${LOOPBACK}:${this.ports.catchUp}`,
     ];
     command.args.push(
       "--wsrep-on",

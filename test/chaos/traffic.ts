@@ -1,4 +1,4 @@
-import { type Store, Tidings, type TidingsError } from "../../client/src/index.js";
+import { Tidings, type TidingsError } from "../../client/src/index.js";
 import { range, until } from "../support/index.js";
 import type { Dice } from "./dice.js";
 import { gistOf, Ledger, type Page, type Send } from "./ledger.js";
@@ -19,16 +19,6 @@ const RECALL_ONE_IN = 200;
 const RECONNECT = { maxMs: 4000 };
 /** Recalls and changes of membership wait out any fault, as sends do. */
 const PATIENT = { timeoutMs: 100_000 };
-
-/** Copying every conversation into a store several times a second would cost more than the server does. */
-const NO_STORE: Store = {
-  open: () =>
-    Promise.resolve({
-      records: { cache: new Map(), unsent: new Map() },
-      write: () => Promise.resolve(),
-      erase: () => Promise.resolve(),
-    }),
-};
 
 interface Group {
   page: Page;
@@ -58,7 +48,7 @@ export class Traffic {
 
   async start(url: string, token: (userId: string) => string): Promise<void> {
     for (const userId of this.userIds) {
-      const client = new Tidings({ url, token: token(userId), reconnect: RECONNECT, store: NO_STORE });
+      const client = new Tidings({ url, token: token(userId), reconnect: RECONNECT });
       client.on("error", (error) => this.ledger.failures.push(`${userId}: ${error.reason}: ${error.message}`));
       client.on("event", (event) => {
         const { seqs, gists } = this.ledger.page(event.conversationId).heardBy(userId);
