@@ -3,17 +3,17 @@ import { range, until } from "../support/index.js";
 import type { Dice } from "./dice.js";
 import { gistOf, Ledger, type Page, type Send } from "./ledger.js";
 
-const USERS = 48;
-const GROUPS = 24;
+const USERS = 24;
+const GROUPS = 32;
 const FOUNDERS = 3;
 /** Each user chats busily with this many of the next users. */
-const FRIENDS = 3;
+const FRIENDS = 5;
 /** Bursts let the server batch, so that two cores can carry the services, the tiers and the clients. */
-const BURST_PAUSE_MS = 500;
+const BURST_PAUSE_MS = 1000;
 /** While this many messages are on their way, no burst is added. */
-const MAX_UNDER_WAY = 12_000;
+const MAX_UNDER_WAY = 3000;
 /** A busy chat's next message would reveal a lost one. In a quiet chat only the server can. */
-const QUIET_PER_BURST = 6;
+const QUIET_PER_BURST = 4;
 const RECALL_ONE_IN = 200;
 /** The default, 20 seconds, would measure the clients' patience and not the server's recovery. */
 const RECONNECT = { maxMs: 4000 };
