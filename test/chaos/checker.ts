@@ -61,7 +61,14 @@ function checkStore({ sends, changes }: Page, log: Map<number, Stored>, covers: 
 }
 
 /** A client heard exactly the events that its user's membership covers: once each, in order, as they are stored. */
-function checkHeard(userId: string, heard: Heard, page: Page, log: Map<number, Stored>, covers: Covers, report: Report) {
+function checkHeard(
+  userId: string,
+  heard: Heard,
+  page: Page,
+  log: Map<number, Stored>,
+  covers: Covers,
+  report: Report,
+) {
   const recalled = new Map(page.sends.filter((send) => send.isRecalled).map(({ seq, number }) => [seq, number]));
   const seen = new Set<number>();
   let last = 0;
@@ -104,7 +111,8 @@ export async function check(ledger: Ledger, database: Connection) {
     const events = await readLog(database, keys.get(id));
     const log = new Map(events.map((event) => [event.seq, event]));
     const spans = membershipsIn(events, page.founders);
-    const covers: Covers = (userId, seq) => spans.get(userId)?.some(({ from, to }) => from <= seq && seq <= to) ?? false;
+    const covers: Covers = (userId, seq) =>
+      spans.get(userId)?.some(({ from, to }) => from <= seq && seq <= to) ?? false;
     checkStore(page, log, covers, report);
     for (const userId of new Set([...spans.keys(), ...page.heard.keys()])) {
       checkHeard(userId, page.heardBy(userId), page, log, covers, report);

@@ -15,7 +15,7 @@ export const isCommit = (data: Buffer) => data.subarray(-"commit".length).toStri
 
 /** Waits until a burst is on its way through the tiers. */
 async function midBurst({ traffic }: Trial): Promise<void> {
-  for (const before = traffic.acknowledged; traffic.acknowledged === before; ) await sleep(1);
+  for (const before = traffic.acknowledged; traffic.acknowledged === before;) await sleep(1);
 }
 
 const linksOf = ({ links }: Trial, name: LinkName) =>

@@ -42,7 +42,10 @@ export class RedisPair {
       withRedis(this.primary.url, async (client) => {
         const [, subscribers] = await client.pubsub("NUMSUB", `${prefix}:presence`);
         const leases = await client.hvals(`${prefix}:leases`);
-        return { subscribers: Number(subscribers), live: leases.filter((lease) => parseInt(lease) > Date.now()).length };
+        return {
+          subscribers: Number(subscribers),
+          live: leases.filter((lease) => parseInt(lease) > Date.now()).length,
+        };
       });
     const isInUse = ({ subscribers, live }: { subscribers: number; live: number }) =>
       live === server.nodes.length && subscribers >= server.tier("push").length;

@@ -93,7 +93,8 @@ export class Traffic {
   /** Whether the founders and visitors have also heard the last recall, change of members or message. */
   get isAllHeard(): boolean {
     const pages = [...this.ledger.pages.values()];
-    const lastOf = ({ sends, changes }: Page) => [...sends, ...changes].reduce((last, { seq }) => Math.max(last, seq), 0);
+    const lastOf = ({ sends, changes }: Page) =>
+      [...sends, ...changes].reduce((last, { seq }) => Math.max(last, seq), 0);
     const hasHeard = (page: Page, userId?: string) => !userId || lastHeard(page, userId) >= lastOf(page);
     const hasLeft = (page: Page, gist: string) =>
       !gist.startsWith("removed") || page.heardBy(gist.split(" ")[1]!).gists.at(-1) === gist;

@@ -25,7 +25,7 @@ test(
       ...[atCommit("cut"), atCommit("blackHole"), atCommit("kill")],
       ...[...faults.serviceFaults(services), faults.wipeRedis, faults.rollingRestart],
     ];
-    for (let round: typeof kinds = []; trial.recoveries.length < FAULTS || trial.traffic.acknowledged < MESSAGES; ) {
+    for (let round: typeof kinds = []; trial.recoveries.length < FAULTS || trial.traffic.acknowledged < MESSAGES;) {
       if (round.length === 0) round = trial.dice.shuffled(kinds);
       await trial.suffer(round.pop()!);
     }
