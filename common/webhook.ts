@@ -44,3 +44,8 @@ export function postWebhook(
   };
   return post(url, headers, body, timeoutMs);
 }
+
+/** One key signs notifications, the feed and the before-send hook. */
+export const webhookSecretSetting = {
+  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs webhooks."),
+};

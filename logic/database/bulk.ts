@@ -85,6 +85,6 @@ export function upsertAll<Name extends keyof Tables>(
     const others = Object.keys(row).filter((column) => !(key as string[]).includes(column));
     const updates = Object.fromEntries(others.map((column) => [column, sql.ref(`excluded.${column}`)]));
     const insert = db.insertInto(table).values(row);
-    return insert.onConflict((conflict) => conflict.columns(key as never).doUpdateSet(updates as never)).compile();
+    return insert.onConflict((conflict) => conflict.columns(key).doUpdateSet(updates as never)).compile();
   });
 }

@@ -76,7 +76,7 @@ function resultOf(result: RowDataPacket[] | ResultSetHeader, fields: FieldPacket
 }
 
 async function runAll(connection: PoolConnection, statements: CompiledQuery[]): Promise<QueryResult<unknown>[]> {
-  const sql = statements.map(({ sql, parameters }) => connection.format(sql, parameters as unknown[])).join(";");
+  const sql = statements.map(({ sql, parameters }) => connection.format(sql, parameters)).join(";");
   const timeout = /^(create|alter|drop) /.test(sql) ? undefined : QUERY_TIMEOUT_MS;
   const [results, fields] = await connection.query<RowDataPacket[]>({ sql, timeout });
   if (statements.length === 1) return [resultOf(results, fields)];
@@ -200,6 +200,8 @@ export function openMysql(
         }
       }),
     onConnectionLost: (forget) => void listeners.push(forget),
-    close: async () => void (await Promise.all([writes.destroy(), reads.destroy(), replica?.destroy()])),
+    async close() {
+      await Promise.all([writes.destroy(), reads.destroy(), replica?.destroy()]);
+    },
   };
 }

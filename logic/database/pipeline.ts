@@ -62,7 +62,10 @@ export function driverOf(begin: string, borrow: () => Promise<Lent>, destroy: ()
     init: () => Promise.resolve(),
     destroy,
     acquireConnection: async () => new Pipeline(await borrow()),
-    releaseConnection: (pipeline: Pipeline) => Promise.resolve(pipeline.lent.release()),
+    releaseConnection(pipeline: Pipeline) {
+      pipeline.lent.release();
+      return Promise.resolve();
+    },
     beginTransaction: (pipeline: Pipeline) => Promise.resolve(void (pipeline.held = [BEGIN])),
     async commitTransaction(pipeline: Pipeline) {
       await pipeline.flush();

@@ -45,7 +45,7 @@ export function addGrpcDoor(
   for (const method of METHODS.values()) {
     if (method.service !== "chat" && method.service !== "admin") continue;
     const handle: grpc.handleUnaryCall<Buffer, Uint8Array> = (call, answer) => {
-      serve(method, call as grpc.ServerUnaryCall<Buffer, Buffer>).then(
+      serve(method, call).then(
         (result) => answer(null, result),
         (error: unknown) => answer(grpcStatusOf(error, log)),
       );

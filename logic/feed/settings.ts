@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { integer } from "../../common/settings.js";
-import { webhookSecret, webhookUrl } from "../../common/webhook.js";
+import { webhookSecretSetting, webhookUrl } from "../../common/webhook.js";
 
 export const DEFAULT_KEEP_MS = 3 * 24 * 3600_000;
 
@@ -10,7 +10,7 @@ export const feedSettings = {
     .stringbool({ error: "must be true or false" })
     .default(false)
     .describe("Turns on the `default` app's event feed, for its backend to follow over gRPC."),
-  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs the `default` app's event feed."),
+  ...webhookSecretSetting,
 };
 
 export const feedAppSettings = {
@@ -19,7 +19,7 @@ export const feedAppSettings = {
     .boolean()
     .default(false)
     .describe("Turns on the app's event feed, for its backend to follow over gRPC."),
-  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs the app's event feed."),
+  ...webhookSecretSetting,
   feedTimeoutMs: integer(100, 600_000).default(30_000).describe("How long the backend has to confirm a feed batch."),
   feedKeepMs: integer(1000)
     .default(DEFAULT_KEEP_MS)

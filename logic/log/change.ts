@@ -20,7 +20,7 @@ export interface Situation {
 
 /** Something more to write in the same transaction. All items with the same `run` are written by one call to it. */
 export interface ExtraWrite {
-  run(transaction: Transaction, items: never[]): Promise<void>;
+  run: (transaction: Transaction, items: never[]) => Promise<void>;
   item: unknown;
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { integer, text } from "../../common/settings.js";
-import { webhookSecret, webhookUrl } from "../../common/webhook.js";
+import { webhookSecretSetting, webhookUrl } from "../../common/webhook.js";
 
 const action = () => z.enum(["mask", "refuse"], { error: "must be mask or refuse" }).default("mask");
 /** The longest leaves time to commit before the call itself is given up. */
@@ -13,7 +13,7 @@ export const moderationSettings = {
     .optional()
     .describe("Is asked about each of the `default` app's messages and edits, and may refuse or rewrite it."),
   beforeSendTimeoutMs: deadline().describe("How long that hook has to answer."),
-  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs the `default` app's webhooks."),
+  ...webhookSecretSetting,
 };
 
 export const moderationAppSettings = {
@@ -29,5 +29,5 @@ export const moderationAppSettings = {
     .boolean()
     .default(false)
     .describe("Lets users stream messages although the before-send hook sees only how a stream opens."),
-  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs the app's webhooks."),
+  ...webhookSecretSetting,
 };

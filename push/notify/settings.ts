@@ -1,11 +1,11 @@
 import { SettingError, type SettingsOf } from "../../common/settings.js";
-import { webhookSecret, webhookUrl, type Webhook } from "../../common/webhook.js";
+import { webhookSecretSetting, webhookUrl, type Webhook } from "../../common/webhook.js";
 
 export const notifySettings = {
   notifyWebhookUrl: webhookUrl()
     .optional()
     .describe("Receives the offline notifications of every app that has no webhook of its own."),
-  webhookSecret: webhookSecret().optional().describe("The `whsec_…` key that signs webhooks."),
+  ...webhookSecretSetting,
 };
 
 export function sharedWebhookIn(settings: SettingsOf<typeof notifySettings>): Webhook | undefined {
