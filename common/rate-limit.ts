@@ -16,7 +16,8 @@ export class RateLimit {
     if (this.callsPerSecond === 0) return;
     const now = performance.now();
     const burstMs = BURST_SECONDS * 1000;
-    if (now > this.rotatesAt) [this.previous, this.current, this.rotatesAt] = [this.current, new Map<string, number>(), now + burstMs];
+    if (now > this.rotatesAt)
+      [this.previous, this.current, this.rotatesAt] = [this.current, new Map<string, number>(), now + burstMs];
     const fullAt = Math.max(now, this.current.get(user) ?? this.previous.get(user) ?? 0) + 1000 / this.callsPerSecond;
     const waitMs = Math.round(fullAt - now - burstMs);
     if (waitMs > 0) {

@@ -44,12 +44,10 @@ describeCluster(`${MINUTES} minutes of chat with connection churn`, setup, (serv
     "no process grows",
     async () => {
       for (let first = 0; first < USERS; first += GROUP_SIZE) {
-        await server
-          .admin()
-          .call("createGroup", {
-            id: String(first / GROUP_SIZE),
-            memberIds: range(first, first + GROUP_SIZE - 1).map(userId),
-          });
+        await server.admin().call("createGroup", {
+          id: String(first / GROUP_SIZE),
+          memberIds: range(first, first + GROUP_SIZE - 1).map(userId),
+        });
       }
       const online: SocketClient[] = [];
       const quarters = range(0, 3).map(() => server.nodes.map(() => ({ heap: Infinity, files: Infinity })));
