@@ -15,6 +15,8 @@ import { isLive, requireRank } from "./standing.js";
 const CHORE_PAUSE_MS = 500;
 const DUE_PER_ROUND = 500;
 const TOMBSTONES_PER_COMMIT = 500;
+/** A call waits for this many of those commits. The chore does the rest of a larger group, which would outlast the call. */
+const COMMITS_PER_CALL = 4;
 
 const endMemberships = bulkWrite<{ key: number; seq: number }>(async ({ db }, closed) => {
   for (const { key, seq } of closed) {
@@ -56,7 +58,13 @@ const findStaleItems = (db: Db, { key, address }: ConversationState, afterUser: 
     .execute();
 
 /** Takes a closed conversation off its former members' lists, a page per commit. If this is cut short, the chore goes on. */
-export async function tidy({ writer }: Context, address: Address, caller: Caller): Promise<void> {
+export async function tidy(
+  { writer }: Context,
+  address: Address,
+  caller: Caller,
+  maxCommits = Infinity,
+): Promise<void> {
+  let commits = 0;
   let stale: { user: Caller["user"]; list: ListName }[] = [];
   do {
     const afterUser = stale.at(-1)?.user ?? "";
@@ -69,7 +77,7 @@ export async function tidy({ writer }: Context, address: Address, caller: Caller
         return { writes, result: undefined };
       },
     });
-  } while (stale.length === TOMBSTONES_PER_COMMIT);
+  } while (stale.length === TOMBSTONES_PER_COMMIT && ++commits < maxCommits);
 }
 
 async function close(
@@ -77,13 +85,14 @@ async function close(
   address: Address,
   caller: Caller,
   shouldClose: (state: ConversationState, now: number) => boolean,
+  maxCommits?: number,
 ) {
   const changed = await context.writer.submit(address, {
     caller,
     load: ALONE,
     decide: ({ state, now }) => decided(state, shouldClose(state, now) ? closing(state) : {}),
   });
-  await tidy(context, address, caller);
+  await tidy(context, address, caller, maxCommits);
   return changed;
 }
 
@@ -114,11 +123,17 @@ export function closingRows(context: Context): Row[] {
   context.every(CHORE_PAUSE_MS, "close the rooms that are due", () => closeWhatIsDue(context));
   return [
     writeRow(["chat/closeConversation", "admin/closeConversation"], (request, caller) =>
-      close(context, caller.addressIn(request), caller, (state) => {
-        if (caller.isBackend && state.details.closed) return false;
-        requireRank(state, caller, "owner");
-        return true;
-      }),
+      close(
+        context,
+        caller.addressIn(request),
+        caller,
+        (state) => {
+          if (caller.isBackend && state.details.closed) return false;
+          requireRank(state, caller, "owner");
+          return true;
+        },
+        COMMITS_PER_CALL,
+      ),
     ),
   ];
 }

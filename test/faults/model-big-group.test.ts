@@ -1,43 +1,41 @@
-import { describeBothWays, range, texts } from "../support/index.js";
+import { idsIn } from "../model/cast.js";
+import { describeBothWays, eventually, range, type SocketClient, texts } from "../support/index.js";
 
 const MEMBERS = 100_000;
 const ONLINE = 1000;
+const FILLING_MS = 600_000;
 
 describeBothWays("a group of 100,000 with 1,000 online", {}, (server) => {
-  test("all get a message and its recall, private messages pass meanwhile, and it can be dissolved", async () => {
-    const backend = server.admin();
-    const conversationId = await backend.createGroup([], { ownerId: "member-1" });
-    for (let first = 1; first <= MEMBERS; first += 1000)
-      await backend.call("addMembers", {
-        conversationId,
-        userIds: range(first, first + 999).map((i) => `member-${i}`),
-      });
-    await expect(backend.call("addMembers", { conversationId, userIds: ["one more"] })).rejects.toMatchObject({
-      reason: "FULL",
-    });
+  const online: SocketClient[] = [];
+  let conversationId: string, owner: SocketClient, alice: SocketClient, bob: SocketClient;
+  const add = (userIds: string[]) => server.admin().call("addMembers", { conversationId, userIds });
 
-    const online = [];
-    for (let count = 0; count < ONLINE; count += 100)
-      online.push(
-        ...(await Promise.all(
-          range(count + 1, count + 100).map((i) => server.connect(`member-${(i * MEMBERS) / ONLINE}`)),
-        )),
-      );
-    const [owner, alice, bob] = [
-      await server.connect("member-1"),
-      await server.connect("alice"),
-      await server.connect("bob"),
-    ];
+  beforeAll(async () => {
+    conversationId = await server.admin().createGroup([], { ownerId: "member-1" });
+    for (let first = 1; first <= MEMBERS; first += 1000) await add(range(first, first + 999).map((i) => `member-${i}`));
+    const signIn = (i: number) => server.connect(`member-${(i * MEMBERS) / ONLINE}`);
+    while (online.length < ONLINE)
+      online.push(...(await Promise.all(range(online.length + 1, online.length + 100).map(signIn))));
+    [owner, alice, bob] = await Promise.all([
+      server.connect("member-1"),
+      server.connect("alice"),
+      server.connect("bob"),
+    ]);
+  }, FILLING_MS);
 
-    /** Runs `work` while two others keep chatting. None of their messages may be refused or lost. */
-    async function besideAChat(work: Promise<unknown>): Promise<void> {
-      let [isDone, passed] = [false, 0];
-      const done = work.finally(() => (isDone = true));
+  /** Two others keep chatting until `work` is done. None of their messages may be refused or lost. */
+  async function besideAChat(work: Promise<unknown>): Promise<void> {
+    let [isDone, passed] = [false, 0];
+    const chat = async () => {
       for (; !isDone; passed++) await bob.waitForEvent(await alice.send("bob", "meanwhile"));
-      await done;
-      expect(passed).toBeGreaterThan(1);
-    }
+    };
+    await Promise.all([work.finally(() => (isDone = true)), chat()]);
+    expect(passed).toBeGreaterThan(1);
+  }
 
+  test("is full", () => expect(add(["one more"])).rejects.toMatchObject({ reason: "FULL" }));
+
+  test("all get a message and its recall, while private messages get through", async () => {
     const sendAndRecall = async () => {
       const sent = await owner.send(conversationId, "secret");
       const { seq } = await owner.call("recall", { conversationId, seq: sent.seq });
@@ -49,9 +47,17 @@ describeBothWays("a group of 100,000 with 1,000 online", {}, (server) => {
     await besideAChat(sendAndRecall());
     for (const userId of [`member-${MEMBERS}`, `member-${MEMBERS - 1}`])
       expect(texts(await server.http(userId).history(conversationId))).toEqual([""]);
+  });
 
-    await besideAChat(owner.call("closeConversation", { conversationId }));
+  // Private messages wait for the one commit that ends the memberships, and pass while the lists are tidied.
+  test("all hear that it is dissolved and it leaves their lists, with no private message lost", async () => {
+    const last = server.http("member-99999");
+    const dissolve = async () => {
+      await owner.call("closeConversation", { conversationId });
+      expect((await last.call("listConversations")).items).toEqual([]);
+      await eventually(async () => expect(await idsIn(last, "groups")).toEqual([]), 150_000);
+    };
+    await besideAChat(dissolve());
     for (const member of online) await member.waitFor("event", (event) => event.closed);
-    expect((await server.http("member-99999").call("listConversations")).items).toEqual([]);
-  }, 600_000);
+  });
 });
