@@ -10,9 +10,14 @@ const CONFIRM_DEADLINE_MS = 10_000;
 const MAX_UNCONFIRMED_BYTES = 64 << 20;
 /** A full queue refuses, and the outbox keeps the rest. */
 const MAX_QUEUE_BYTES = 1 << 30;
+const CLOSE_DEADLINE_MS = 2000;
 const RESUBSCRIBE_MS = 250;
 const CONSUMER_CHECK_MS = 3000;
 const NOT_FOUND = 404;
+
+/** amqplib never settles a close that the end of its connection interrupts. */
+const closeChannel = (channel: Channel) =>
+  withDeadline(channel.close(), CLOSE_DEADLINE_MS, () => new Error("the channel did not close"));
 
 interface Publisher {
   channel: ConfirmChannel;
@@ -95,7 +100,7 @@ export class AmqpBus implements Bus {
       } finally {
         clearInterval(watchdog);
         stopping.signal.removeEventListener("abort", end);
-        await channel.close();
+        await closeChannel(channel);
       }
     };
 
@@ -180,6 +185,6 @@ export class AmqpBus implements Bus {
     }
     await channel.assertExchange(this.namespace, "topic");
     await channel.bindQueue(name, this.namespace, queue.name);
-    await channel.close();
+    await closeChannel(channel);
   }
 }

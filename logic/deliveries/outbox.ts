@@ -1,7 +1,7 @@
 import { CompiledQuery } from "kysely";
 import { Gauge, type Registry } from "prom-client";
-import type { Bus, Queue } from "../../common/bus/bus.js";
-import { deliveryQueues, referencesOf, type DeliveryQueues, type Lane } from "../../common/bus/lanes.js";
+import type { Bus } from "../../common/bus/bus.js";
+import { deliveryQueues, referencesOf, type Lane } from "../../common/bus/lanes.js";
 import { hashOf } from "../../common/cluster/rendezvous.js";
 import { chunks, groupBy } from "../../common/collections.js";
 import type { Log } from "../../common/log.js";
@@ -11,6 +11,7 @@ import { decode, encode } from "../../common/wire.js";
 import { DeliveryBatch, type Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Database, Db } from "../database/database.js";
 import { defer } from "../database/pipeline.js";
+import { Publisher } from "./publisher.js";
 
 /** How long a row is left to the node that wrote it, or to the node that last tried it. */
 const GRACE_MS = 3000;
@@ -35,7 +36,7 @@ export async function oldestOutboxRowMs(db: Db): Promise<number> {
 export class Outbox {
   /** Others who store something of every commit's deliveries, in its transaction. */
   readonly recorders: ((db: Db, deliveries: Delivery[]) => Promise<unknown>)[] = [];
-  private queues?: DeliveryQueues;
+  private publishers?: Record<string, Publisher[]>;
   /** Rows that this node is publishing, or has published and not yet deleted. */
   private readonly inHand = new Set<number>();
   private confirmed: number[] = [];
@@ -60,8 +61,11 @@ export class Outbox {
   }
 
   async start(partitions: number): Promise<void> {
-    this.queues = deliveryQueues(partitions);
-    await this.bus.declare(Object.values(this.queues).flat());
+    const lanes = Object.entries(deliveryQueues(partitions));
+    this.publishers = Object.fromEntries(
+      lanes.map(([lane, queues]) => [lane, queues.map((queue) => new Publisher(this.bus, queue))]),
+    );
+    await this.bus.declare(lanes.flatMap(([, queues]) => queues));
     this.chores = [
       repeat("delete outbox rows", DELETE_PAUSE_MS, this.log, () => this.deleteConfirmed()),
       repeat("empty the outbox", SWEEP_PAUSE_MS, this.log, () => this.sweep()),
@@ -100,8 +104,8 @@ export class Outbox {
   private async send(deliveries: Delivery[], madeAt: number, row?: number): Promise<void> {
     if (row) this.inHand.add(row);
     try {
-      const batches = groupBy(deliveries, (delivery) => this.queueOf(delivery));
-      await Promise.all([...batches].map(([queue, batch]) => this.bus.publish(queue, { deliveries: batch, madeAt })));
+      const batches = groupBy(deliveries, (delivery) => this.publisherOf(delivery));
+      await Promise.all([...batches].map(([publisher, batch]) => publisher.publish(batch, madeAt)));
       if (row) this.confirmed.push(row);
     } catch (error) {
       if (row) this.inHand.delete(row);
@@ -109,8 +113,8 @@ export class Outbox {
     }
   }
 
-  private queueOf(delivery: Delivery): Queue<DeliveryBatch> {
-    const queues = this.queues![laneOf(delivery)];
+  private publisherOf(delivery: Delivery): Publisher {
+    const queues = this.publishers![laneOf(delivery)]!;
     return queues[hashOf(delivery.conversationId || delivery.topic || (delivery.userIds[0] ?? "")) % queues.length]!;
   }
 

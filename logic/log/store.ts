@@ -17,7 +17,7 @@ const keysOf = (drafts: Draft[]) => drafts.map(({ state }) => state.key).join();
 async function updateIfUnmoved(db: Db, drafts: Draft[], assignments: string): Promise<void> {
   if (drafts.length === 0) return;
   const heads = drafts.map(({ state, startHead }) => `(${state.key},${startHead})`).join();
-  const statement = `update conversations set ${assignments} where conversation in (${keysOf(drafts)}) and (conversation, head) in (${heads})`;
+  const statement = `update conversations set ${assignments} where conversation in (${keysOf(drafts)}) and (conversation + 0, head) in (${heads})`;
   await defer(db, CompiledQuery.raw(statement), ({ numAffectedRows }) => {
     if (Number(numAffectedRows) !== drafts.length) throw new Conflict("a head has moved");
   });
