@@ -22,7 +22,7 @@ async function countSelects(tidings: Installation): Promise<number> {
 async function fillLobby(tidings: Installation, clients: number) {
   const { conversationId } = await tidings.admin("createLobby", {});
   const [crowd, latencies, fetchers] = [new Crowd(tidings), new Latencies(), [] as Fetcher[]];
-  const fetching = new Fetching(`${tidings.tier("logic")[0]!.httpUrl}/v1/lobby/${conversationId}`, crowd.fail);
+  const fetching = new Fetching(new URL(`${tidings.tier("logic")[0]!.httpUrl}/v1/lobby/${conversationId}`), crowd.fail);
   const check = ({ seq, message }: Event) => {
     const text = Buffer.from(message!.text);
     if (numberAt(text, 0) !== seq - FIRST_SEQ - 1) crowd.fail(`got the wrong text at seq ${seq}`);
@@ -43,7 +43,7 @@ async function fillLobby(tidings: Installation, clients: number) {
     );
     const selects = (await countSelects(tidings)) - selectsBefore;
     crowd.leave();
-    fetching.agent.destroy();
+    for (const { socket } of fetchers) socket.close();
     console.log(`${clients} clients fetching a lobby at ${perSecond} messages a second`);
     show("fetches", fetching.requests / seconds, "/s");
     show("database reads", selects / seconds, "/s");

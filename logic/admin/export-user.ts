@@ -4,6 +4,7 @@ import { UserExport } from "../../proto/gen/tidings/v1/sync.js";
 import { fromCursor, toCursor } from "../calls/cursors.js";
 import { readRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
+import type { Db } from "../database/database.js";
 import { eventOf } from "../log/event-rows.js";
 import { readProfiles } from "../people/profiles.js";
 import { itemOf } from "../sync/lists.js";
@@ -18,6 +19,19 @@ const placeShape = z.union([
   z.object({ conversation: z.number(), seq: z.number() }),
 ]);
 
+async function readAccount(db: Db, user: Qualified): Promise<UserExport> {
+  const [[profile], devices, presence] = await Promise.all([
+    readProfiles(db, [user]),
+    db
+      .selectFrom("devices")
+      .select(["device_id as deviceId", "provider", "token", "p256dh", "auth"])
+      .where("user", "=", user)
+      .execute(),
+    db.selectFrom("presence").select("seen_at").where("user", "=", user).executeTakeFirst(),
+  ]);
+  return UserExport.create({ profile, devices, lastSeenAt: presence?.seen_at });
+}
+
 async function listsPart({ database }: Context, user: Qualified, version: number): Promise<UserExport> {
   const rows = await database.reads
     .selectFrom("list_items")
@@ -28,9 +42,9 @@ async function listsPart({ database }: Context, user: Qualified, version: number
     .orderBy("seq")
     .limit(ITEMS_PER_PART)
     .execute();
-  const [profile] = version === 0 ? await readProfiles(database.reads, [user]) : [];
+  const part = version === 0 ? await readAccount(database.reads, user) : UserExport.create();
   const next = rows.length === ITEMS_PER_PART ? { version: rows.at(-1)!.seq } : { conversation: 0, seq: 0 };
-  return { profile, listItems: rows.map(itemOf), events: [], nextCursor: toCursor(next) };
+  return { ...part, listItems: rows.map(itemOf), nextCursor: toCursor(next) };
 }
 
 async function eventsPart(

@@ -10,10 +10,13 @@ import type { Context } from "../context.js";
 import { create } from "../membership/create.js";
 import { isLobby } from "../membership/standing.js";
 import { LobbyPages } from "./pages.js";
+import { TurnQueue } from "./turn-queue.js";
 
 /** Each holds up to 16 pages of up to 1 MiB, in up to four forms. */
 const MAX_PULLED_LOBBIES = 64;
 const UNPULLED_MS = 30_000;
+/** Hundreds of requests share one check and would be answered in one turn, while every commit waited. */
+const RESPONSES_PER_TURN = 8;
 const PROTOBUF = "application/x-protobuf";
 
 function lobbyIn(request: { conversationId: string }, caller: Caller): Address {
@@ -29,6 +32,7 @@ function servePages(context: Context): void {
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
+  const responses = new TurnQueue(RESPONSES_PER_TURN);
   context.http.get<{ Params: { id: string }; Querystring: { afterSeq?: string } }>(
     "/v1/lobby/:id",
     async ({ params, query, headers }, reply) => {
@@ -48,10 +52,12 @@ function servePages(context: Context): void {
         isBinary: headers.accept?.includes(PROTOBUF) ?? false,
         isCompressed: /\bgzip\b/.test(headers["accept-encoding"] ?? ""),
       };
-      const body = await pages.read(caller, request.afterSeq!, form);
+      const { body, maxSeq } = await pages.read(caller, request.afterSeq!, form);
+      await responses.wait();
       if (form.isCompressed) reply.header("content-encoding", "gzip");
       return reply
         .header("cache-control", "no-store")
+        .header("tidings-max-seq", maxSeq)
         .type(form.isBinary ? PROTOBUF : "application/json")
         .send(body);
     },

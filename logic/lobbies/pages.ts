@@ -77,14 +77,15 @@ export class LobbyPages {
     private readonly address: Address,
   ) {}
 
-  async read(caller: Caller, afterSeq: number, form: Form): Promise<Buffer> {
+  async read(caller: Caller, afterSeq: number, form: Form): Promise<{ body: Buffer; maxSeq: number }> {
     const { head } = await this.check();
     const { admitted } = this;
     if (!admitted.has(caller.userId)) {
       await this.context.views.open(this.address, caller);
       if (admitted.size < MAX_ADMITTED) admitted.add(caller.userId);
     }
-    return (await this.pageAfter(afterSeq)).body(form, head);
+    const page = await this.pageAfter(afterSeq);
+    return { body: await page.body(form, head), maxSeq: page.maxSeq };
   }
 
   /** Every request waits for a reading that began after it came, so that a ban or a recall governs it. */

@@ -53,21 +53,7 @@ describeWay("cluster", "RabbitMQ fails", () => {
     expect(decode("tidings.internal.v1.DeadLetter", letter.content)).toMatchObject({ queue: "chat.0" });
   });
 
-  test("a queue that is deleted with a message in it is made again, and its receiver is told to resync", async () => {
-    const { bob, send } = await chatting();
-    await Promise.all(server.tier("push").map((node) => node.stop()));
-    await send("lost with the queue");
-    await eventually(async () => expect(await server.count("outbox")).toBe(0));
-    const resyncsBefore = bob.received("resync").length;
-    await withChannel((channel) => channel.deleteQueue(queue("chat.0")));
-    await Promise.all(server.tier("push").map((node) => node.start()));
-
-    await eventually(() => expect(bob.received("resync").length).toBeGreaterThan(resyncsBefore));
-    const next = await send("live again");
-    await bob.waitForEvent(next);
-    expect(texts(await bob.history(next.conversationId))).toEqual(["first", "lost with the queue", "live again"]);
-  });
-
+  // Before any queue is deleted: RabbitMQ 3.10, killed just after a queue was made again, brings that queue back dead.
   test("while it is down sends are stored and acknowledged, and afterwards the outbox delivers them", async () => {
     const { bob, send } = await chatting();
     await rabbitmq.kill();
@@ -83,6 +69,21 @@ describeWay("cluster", "RabbitMQ fails", () => {
 
     for (const each of sent) expect((await bob.waitForEvent(each)).message.messageId).toBe(each.messageId);
     await eventually(async () => expect(await server.count("outbox")).toBe(0));
+  });
+
+  test("a queue that is deleted with a message in it is made again, and its receiver is told to resync", async () => {
+    const { bob, send } = await chatting();
+    await Promise.all(server.tier("push").map((node) => node.stop()));
+    await send("lost with the queue");
+    await eventually(async () => expect(await server.count("outbox")).toBe(0));
+    const resyncsBefore = bob.received("resync").length;
+    await withChannel((channel) => channel.deleteQueue(queue("chat.0")));
+    await Promise.all(server.tier("push").map((node) => node.start()));
+
+    await eventually(() => expect(bob.received("resync").length).toBeGreaterThan(resyncsBefore));
+    const next = await send("live again");
+    await bob.waitForEvent(next);
+    expect(texts(await bob.history(next.conversationId))).toEqual(["first", "lost with the queue", "live again"]);
   });
 
   test("a queue that is deleted under its consumer is made again and consumed, every time", async () => {

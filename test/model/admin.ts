@@ -103,6 +103,9 @@ export function adminStories(server: TestServer): void {
 
     const parts = await pagesOf(server.admin(), "exportUser", { userId: alice.id });
     expect(parts[0].profile.name).toBe("Alice");
+    await eventually(async () =>
+      expect((await server.admin().call("exportUser", { userId: alice.id })).lastSeenAt).toBeGreaterThan(0),
+    );
     expect(parts.flatMap((part) => part.listItems)).toMatchObject([{ list: "friends", id: bob.id }]);
     expect(texts(parts.flatMap((part) => part.events)).sort()).toEqual([...own, "her receipt"].sort());
   });

@@ -50,6 +50,9 @@ export function deviceTests(world: World): void {
     await as(first).call("registerDevice", device);
     const respelt = { apns: device.token.toUpperCase(), fcm: device.token, webpush: `${device.token}#x` }[provider];
     await as(second).call("registerDevice", { ...device, token: respelt, deviceId: "other" });
+    const exported = async (userId: string) =>
+      (await world.server.admin(PHONES).call("exportUser", { userId })).devices;
+    expect([await exported(first), await exported(second)]).toMatchObject([[], [{ deviceId: "other", provider }]]);
     await as(alice).send(first, "for the first");
     await as(alice).send(second, "for the second");
     await world[provider].nth(device.token);
