@@ -89,7 +89,11 @@ describeWay("cluster", "RabbitMQ fails", () => {
   test("a queue that is deleted under its consumer is made again and consumed, every time", async () => {
     const { bob, send } = await chatting();
     for (const round of range(1, 5)) {
+      const resyncsBefore = bob.received("resync").length;
       await withChannel((channel) => channel.deleteQueue(queue("chat.0")));
+      // RabbitMQ may confirm this one to the dying queue. The resync then stands for it.
+      await send(`as the queue goes ${round}`);
+      await eventually(() => expect(bob.received("resync").length).toBeGreaterThan(resyncsBefore));
       await bob.waitForEvent(await send(`through new queue ${round}`));
     }
   });
