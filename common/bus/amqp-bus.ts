@@ -1,23 +1,16 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Channel, ConfirmChannel, ConsumeMessage } from "amqplib";
+import type { ConfirmChannel, ConsumeMessage } from "amqplib";
 import type { Log } from "../log.js";
 import { waitFor, withDeadline, type Stoppable } from "../waiting.js";
 import { decode, encode } from "../wire.js";
 import { AmqpConnection } from "./amqp-connection.js";
-import { REDELIVERY_PAUSE_MS, type Bus, type Queue, type Received } from "./bus.js";
+import { AmqpConsumer } from "./amqp-consumer.js";
+import type { Bus, Queue, Received } from "./bus.js";
 
 const CONFIRM_DEADLINE_MS = 10_000;
 const MAX_UNCONFIRMED_BYTES = 64 << 20;
 /** A full queue refuses, and the outbox keeps the rest. */
 const MAX_QUEUE_BYTES = 1 << 30;
-const CLOSE_DEADLINE_MS = 2000;
-const RESUBSCRIBE_MS = 250;
-const CONSUMER_CHECK_MS = 3000;
 const NOT_FOUND = 404;
-
-/** amqplib never settles a close that the end of its connection interrupts. */
-const closeChannel = (channel: Channel) =>
-  withDeadline(channel.close(), CLOSE_DEADLINE_MS, () => new Error("the channel did not close"));
 
 interface Publisher {
   channel: ConfirmChannel;
@@ -31,6 +24,8 @@ export class AmqpBus implements Bus {
   private readonly consuming: AmqpConnection;
   private publisher?: Promise<Publisher>;
   private readonly ensuring = new Map<string, Promise<void>>();
+  /** Queues that were missing, and whose `whenMade` is not yet confirmed. A queue that is still starting refuses it. */
+  private readonly unannounced = new Set<string>();
   private unconfirmedBytes = 0;
   private lastMessageId = 0;
 
@@ -58,64 +53,14 @@ export class AmqpBus implements Bus {
   }
 
   consume<T>(queue: Queue<T>, window: number, handle: (received: Received<T>) => Promise<void>): Stoppable {
-    const unfinished = new Set<Promise<void>>();
-    const stopping = new AbortController();
-    const isStopping = () => stopping.signal.aborted;
-
-    const take = (channel: Channel, message: ConsumeMessage) => {
-      const received = { read: () => decode(queue.codec, message.content), isRedelivered: message.fields.redelivered };
-      const work: Promise<void> = handle(received)
-        .then(
-          () => channel.ack(message),
-          () => sleep(REDELIVERY_PAUSE_MS).then(() => channel.nack(message)),
-        )
-        // The channel has closed, so the message comes again anyway.
-        .catch(() => undefined)
-        .finally(() => unfinished.delete(work));
-      unfinished.add(work);
-    };
-
-    // amqplib restores the connection, but not a closed channel or a consumer that the server cancelled.
-    const subscribe = async () => {
-      await this.ensure(queue, this.consuming);
-      const channel = await this.consuming.channel((model) => model.createChannel());
-      let end!: () => void;
-      const ended = new Promise<void>((resolve) => (end = resolve));
-      channel.on("close", end);
-      stopping.signal.addEventListener("abort", end);
-      // A subscription to a queue that is just being deleted succeeds, and then hears nothing, not even a cancel.
-      const watchdog = setInterval(() => {
-        channel
-          .checkQueue(this.nameOf(queue))
-          .then(({ consumerCount }) => (consumerCount > 0 ? undefined : end()), end);
-      }, CONSUMER_CHECK_MS);
-      try {
-        await channel.prefetch(window);
-        // Messages that are ignored while stopping go, still in order, to the next consumer.
-        await channel.consume(this.nameOf(queue), (message) =>
-          message ? isStopping() || take(channel, message) : end(),
-        );
-        if (!isStopping()) await ended;
-        await Promise.all(unfinished);
-      } finally {
-        clearInterval(watchdog);
-        stopping.signal.removeEventListener("abort", end);
-        await closeChannel(channel);
-      }
-    };
-
-    const loop = (async () => {
-      while (!isStopping()) {
-        await subscribe().catch(() => undefined);
-        if (!isStopping()) await sleep(RESUBSCRIBE_MS);
-      }
-    })();
-    return {
-      stop() {
-        stopping.abort();
-        return loop;
-      },
-    };
+    return new AmqpConsumer({
+      queueName: this.nameOf(queue),
+      window,
+      open: () =>
+        this.ensure(queue, this.consuming).then(() => this.consuming.channel((model) => model.createChannel())),
+      handle: ({ content, fields }) =>
+        handle({ read: () => decode(queue.codec, content), isRedelivered: fields.redelivered }),
+    });
   }
 
   async close(): Promise<void> {
@@ -156,7 +101,12 @@ export class AmqpBus implements Bus {
 
   private ensure(queue: Queue<unknown>, connection: AmqpConnection): Promise<void> {
     const work =
-      this.ensuring.get(queue.name) ?? this.make(queue, connection).finally(() => this.ensuring.delete(queue.name));
+      this.ensuring.get(queue.name) ??
+      withDeadline(
+        this.make(queue, connection),
+        CONFIRM_DEADLINE_MS,
+        () => new Error("RabbitMQ did not make a queue in time"),
+      ).finally(() => this.ensuring.delete(queue.name));
     this.ensuring.set(queue.name, work);
     return work;
   }
@@ -170,6 +120,7 @@ export class AmqpBus implements Bus {
       (error: unknown) => (error as { code?: number }).code === NOT_FOUND || Promise.reject(error as Error),
     );
     if (isMissing) {
+      this.unannounced.add(name);
       // The failed check closed its channel.
       channel = await open();
       await channel.assertQueue(name, {
@@ -180,11 +131,14 @@ export class AmqpBus implements Bus {
           "x-overflow": queue.keptBytes ? "drop-head" : "reject-publish",
         },
       });
-      if (queue.whenMade) channel.sendToQueue(name, encode(queue.codec, queue.whenMade), { persistent: true });
+    }
+    if (queue.whenMade && this.unannounced.has(name)) {
+      channel.sendToQueue(name, encode(queue.codec, queue.whenMade), { persistent: true });
       await channel.waitForConfirms();
     }
+    this.unannounced.delete(name);
     await channel.assertExchange(this.namespace, "topic");
     await channel.bindQueue(name, this.namespace, queue.name);
-    await closeChannel(channel);
+    await channel.close();
   }
 }

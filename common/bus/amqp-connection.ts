@@ -1,9 +1,11 @@
 import { connect, type Channel, type ChannelModel, type RecoveringChannelModel } from "amqplib";
 import type { Log } from "../log.js";
+import { withDeadline } from "../waiting.js";
 
 /** Short, so that a frozen consumer soon lets go of its queues. */
 const HEARTBEAT_SECONDS = 4;
 const CONNECT_TIMEOUT_MS = 5000;
+const CLOSE_DEADLINE_MS = 2000;
 
 /** A connection that amqplib keeps restoring. Unlike amqplib's own handle, it fails at once while it is down. */
 export class AmqpConnection {
@@ -27,7 +29,10 @@ export class AmqpConnection {
   }
 
   async close(): Promise<void> {
-    await (await this.recovering)?.close().catch(() => undefined);
+    const model = await this.recovering;
+    // RabbitMQ answers only once every channel has ended, and one that waits on a broken queue takes half a minute.
+    if (model)
+      await withDeadline(model.close(), CLOSE_DEADLINE_MS, () => new Error("no answer")).catch(() => undefined);
   }
 
   private async connect(): Promise<RecoveringChannelModel> {

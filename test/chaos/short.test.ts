@@ -1,9 +1,9 @@
 import type { Connection } from "mysql2/promise";
 import { describeWay, sharedServices } from "../support/index.js";
-import { check } from "../chaos/checker.js";
-import { atCommit, kill, wipeRedis } from "../chaos/faults.js";
-import type { Heard, Page } from "../chaos/ledger.js";
-import { Trial } from "../chaos/trial.js";
+import { check } from "./checker.js";
+import { atCommit, kill, wipeRedis } from "./faults.js";
+import type { Heard, Page } from "./ledger.js";
+import { Trial } from "./trial.js";
 
 describeWay("cluster", "a short run of faults under traffic", () => {
   let trial: Trial;
