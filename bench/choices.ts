@@ -1,7 +1,6 @@
 import { readdirSync } from "node:fs";
 import type { Target, TargetOptions } from "./target.js";
 import { hasEjabberd, startEjabberd } from "./targets/ejabberd/target.js";
-import { hasNats, startNats } from "./targets/nats/target.js";
 import { startSocketIo } from "./targets/socketio/target.js";
 import { startTidings } from "./targets/tidings/target.js";
 
@@ -16,7 +15,6 @@ export const TARGETS: Record<string, Choice> = {
   standalone: { start: (options) => startTidings("standalone", options) },
   socketio: { start: startSocketIo },
   ejabberd: { start: startEjabberd, missing: () => !hasEjabberd() && "apt install ejabberd erlang-p1-mysql" },
-  nats: { start: startNats, missing: () => !hasNats() && "put nats-server 2.10 or later on PATH" },
 };
 
 interface Feature {

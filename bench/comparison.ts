@@ -12,7 +12,7 @@ export interface Run {
 export const nameOf = ({ workload, target, protocol }: Run) =>
   `${workload}, ${target}${protocol === "binary" ? "" : ` by ${protocol}`}`;
 
-const EVERY_SERVER = ["cluster", "standalone", "socketio", "ejabberd", "nats"];
+const EVERY_SERVER = ["cluster", "standalone", "socketio", "ejabberd"];
 const runs = (workload: string, targets: string[], protocol: Run["protocol"] = "binary") =>
   targets.map((target) => ({ workload, target, protocol }));
 
@@ -36,7 +36,7 @@ const MEASURES = {
 };
 
 const GOALS: [ours: string, measure: keyof typeof MEASURES, peers: string[], times: number][] = [
-  ["private, cluster", "rate", ["socketio", "ejabberd", "nats"], 3],
+  ["private, cluster", "rate", ["socketio", "ejabberd"], 3],
   ["private, cluster", "CPU", ["socketio"], 3],
   ["private, cluster by json", "rate", ["socketio"], 2],
   ["cold, cluster", "rate", ["socketio"], 2],
@@ -44,7 +44,6 @@ const GOALS: [ours: string, measure: keyof typeof MEASURES, peers: string[], tim
   ["private, standalone", "rate", ["socketio"], 3],
   ["private, cluster by grpc", "rate", ["socketio"], 5],
   ["group, cluster", "rate", ["socketio"], 15],
-  ["group, cluster", "rate", ["nats"], 4],
   ["paced, standalone", "p99", ["ejabberd"], 2],
   ["paced, cluster", "p99", ["ejabberd"], 0.5],
   ["idle, cluster", "memory", ["socketio"], 5],

@@ -6,7 +6,6 @@ import type { Address, Client, Listener } from "../target.js";
 export interface Dialogue {
   url: URL;
   subprotocol?: string;
-  opcode?: number;
   /** Signing in: what to send, if anything, and what the answer to wait for contains. */
   steps: [send: string | undefined, awaited: string][];
   /** With `MARKS` in it. */
@@ -20,7 +19,7 @@ const REDIAL_MS = 2000;
 
 /** One user of a peer server. */
 export function connectToPeer(dialogue: Dialogue, user: number, address: Address, listener: Listener): Promise<Client> {
-  const frameOf = (text: string) => toFrame(dialogue.opcode ?? TEXT, Buffer.from(text));
+  const frameOf = (text: string) => toFrame(TEXT, Buffer.from(text));
   const outgoing = new StampedFrame(frameOf(dialogue.message), user, address);
   const steps = [...dialogue.steps];
   return new Promise((resolve, reject) => {

@@ -70,6 +70,12 @@ function checkHeard(
   report: Report,
 ) {
   const recalled = new Map(page.sends.filter((send) => send.isRecalled).map(({ seq, number }) => [seq, number]));
+  // The recall of a message from before someone joined must reach them as a bare seq.
+  const expected = (seq: number): Gist => {
+    const { gist } = log.get(seq)!;
+    const about = /^recalled (\d+)$/.exec(String(gist))?.[1];
+    return about && !covers(userId, Number(about)) ? "nothing" : gist;
+  };
   const seen = new Set<number>();
   let last = 0;
   heard.seqs.forEach((seq, index) => {
@@ -78,8 +84,8 @@ function checkHeard(
     else if (seq < last) report("reordered", `${userId} heard ${seq} after ${last}`);
     if (!covers(userId, seq)) report("leaked", `${userId} heard ${seq} without being a member`);
     else if (!log.has(seq)) report("lost", `${userId} heard ${seq}, which is not stored`);
-    else if (gist !== log.get(seq)!.gist && gist !== recalled.get(seq))
-      report("altered", `${userId} heard ${seq} as ${gist!}, not ${log.get(seq)!.gist}`);
+    else if (gist !== expected(seq) && gist !== recalled.get(seq))
+      report("altered", `${userId} heard ${seq} as ${gist!}, not ${expected(seq)}`);
     seen.add(seq);
     last = Math.max(last, seq);
   });
