@@ -1,20 +1,12 @@
 import { readdirSync } from "node:fs";
 import type { Target, TargetOptions } from "./target.js";
-import { hasEjabberd, startEjabberd } from "./targets/ejabberd/target.js";
 import { startSocketIo } from "./targets/socketio/target.js";
 import { startTidings } from "./targets/tidings/target.js";
 
-interface Choice {
-  start: (options: TargetOptions) => Promise<Target>;
-  /** What to install first, if anything. */
-  missing?: () => string | false;
-}
-
-export const TARGETS: Record<string, Choice> = {
-  cluster: { start: (options) => startTidings("cluster", options) },
-  standalone: { start: (options) => startTidings("standalone", options) },
-  socketio: { start: startSocketIo },
-  ejabberd: { start: startEjabberd, missing: () => !hasEjabberd() && "apt install ejabberd erlang-p1-mysql" },
+export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>> = {
+  cluster: (options) => startTidings("cluster", options),
+  standalone: (options) => startTidings("standalone", options),
+  socketio: startSocketIo,
 };
 
 interface Feature {

@@ -6,7 +6,6 @@ import { compare, nameOf, USUAL_RUNS, type Run } from "./comparison.js";
 import { describe } from "./report.js";
 import { addTimingOptions, timingOf, WORKLOADS, type TimingOptions } from "./run-options.js";
 import type { Measurement } from "./traffic.js";
-import { IDLE_FRONT_NODES } from "./workloads/idle.js";
 
 interface Options extends TimingOptions {
   target?: string[];
@@ -22,7 +21,7 @@ const ALL = [...Object.keys(WORKLOADS), ...FEATURES];
 const command = addTimingOptions(new Command("bench"))
   .description("Measures at the receivers, and fails on any loss, duplicate or disorder. TIDINGS_ variables apply.")
   .addArgument(new Argument("[names...]", "workloads and features; all of them by default").choices(ALL))
-  .addOption(new Option("--target <names...>", "by default Tidings and its peers").choices(Object.keys(TARGETS)))
+  .addOption(new Option("--target <names...>", "by default Tidings and Socket.IO").choices(Object.keys(TARGETS)))
   .addOption(new Option("--protocol <name>", "with --target").choices(["binary", "json", "grpc"]))
   .option("--no-acks", "Tidings's clients do not acknowledge what they get")
   .option("--cpu-prof <folder>", "write a CPU profile of each tidings process")
@@ -33,13 +32,9 @@ const options = command.opts<Options>();
 const results = new Map<string, Measurement>();
 
 async function measure(run: Run): Promise<void> {
-  const { start, missing } = TARGETS[run.target]!;
-  const lack = missing?.();
-  if (lack) return console.error(`${nameOf(run)} is left out: ${lack}`);
-  const target = await start({
+  const target = await TARGETS[run.target]!({
     protocol: run.protocol,
     acks: options.acks,
-    frontNodes: run.workload === "idle" ? IDLE_FRONT_NODES : 1,
     profileDir: options.cpuProf && resolve(options.cpuProf, `${run.workload}-${run.target}`),
   });
   try {

@@ -47,8 +47,6 @@ export interface TargetOptions {
   protocol: "binary" | "json" | "grpc";
   /** For Tidings: clients promise to acknowledge what they get, and do. */
   acks: boolean;
-  /** The processes that hold connections. */
-  frontNodes: number;
   /** Where to write a CPU profile of each process. */
   profileDir?: string;
 }

@@ -5,7 +5,6 @@ import type { Address, Client, Listener } from "../target.js";
 /** A peer server's text protocol, for one user. */
 export interface Dialogue {
   url: URL;
-  subprotocol?: string;
   /** Signing in: what to send, if anything, and what the answer to wait for contains. */
   steps: [send: string | undefined, awaited: string][];
   /** With `MARKS` in it. */
@@ -13,9 +12,6 @@ export interface Dialogue {
   /** Takes each frame after signing in. `text` is the frame in Latin-1, so its offsets are those of the bytes. */
   read(text: string, heard: (offset: number) => void, answer: (text: string) => void): void;
 }
-
-/** A server in a login storm may never answer a first frame. A real client would dial again. */
-const REDIAL_MS = 2000;
 
 /** One user of a peer server. */
 export function connectToPeer(dialogue: Dialogue, user: number, address: Address, listener: Listener): Promise<Client> {
@@ -28,10 +24,6 @@ export function connectToPeer(dialogue: Dialogue, user: number, address: Address
       if (steps.length === 0) resolve({ send: (number) => outgoing.send(socket, number), close: () => socket.close() });
       else if (steps[0]![0]) answer(steps[0]![0]);
     };
-    const redial = setTimeout(() => {
-      socket.close();
-      resolve(connectToPeer(dialogue, user, address, listener));
-    }, REDIAL_MS);
     const reader: FrameReader = {
       opened: takeStep,
       broke(problem) {
@@ -42,12 +34,11 @@ export function connectToPeer(dialogue: Dialogue, user: number, address: Address
         const text = bytes.toString("latin1", start, end);
         if (steps.length === 0)
           return dialogue.read(text, (offset) => listener.received(bytes, start + offset, now), answer);
-        clearTimeout(redial);
         if (!text.includes(steps[0]![1])) return;
         steps.shift();
         takeStep();
       },
     };
-    const socket = new BareSocket(dialogue.url, dialogue.subprotocol, reader);
+    const socket = new BareSocket(dialogue.url, undefined, reader);
   });
 }

@@ -4,8 +4,7 @@ import type { Target } from "../target.js";
 import { Traffic, type Measurement } from "../traffic.js";
 import { pairs } from "./private.js";
 
-export const IDLE_FRONT_NODES = 2;
-const CONNECTIONS = 15_000 * IDLE_FRONT_NODES;
+const CONNECTIONS = 15_000;
 /** No collection is forced: this is the memory that an operator would see. */
 const SETTLE_MS = 5000;
 

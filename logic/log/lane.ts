@@ -9,6 +9,8 @@ const MAX_BATCH_JOBS = 2000;
 /** Keeps a commit short, and its deliveries well under the size of one AMQP message. */
 const MAX_BATCH_BYTES = 2 << 20;
 const MAX_WAITING_BYTES = 128 << 20;
+/** Behind a slow database, a refusal now is better than an answer after the caller's deadline. */
+const MAX_WAIT_SECONDS = 5;
 
 /** Group commit for one lane. There is no timer: whatever arrives during one commit is the next batch. */
 export class WriteLane {
@@ -19,6 +21,7 @@ export class WriteLane {
   private isRunning = false;
   private waitingJobs = 0;
   private waitingBytes = 0;
+  private lastCommitSeconds = 0;
 
   constructor(
     private readonly commits: Commits,
@@ -27,7 +30,8 @@ export class WriteLane {
   ) {}
 
   add(address: Address, job: Job): void {
-    if (this.waitingJobs >= this.maxWaiting || this.waitingBytes > MAX_WAITING_BYTES)
+    const waitSeconds = Math.floor(this.waitingJobs / MAX_BATCH_JOBS) * this.lastCommitSeconds;
+    if (this.waitingJobs >= this.maxWaiting || this.waitingBytes > MAX_WAITING_BYTES || waitSeconds > MAX_WAIT_SECONDS)
       return job.reject(new Refusal("OVERLOADED"));
     this.waitingJobs++;
     this.waitingBytes += job.bytes;
@@ -50,7 +54,8 @@ export class WriteLane {
       if (batch.length === 0) break;
       const jobs = before - this.waitingJobs;
       await this.commits.commit(batch, this.hold);
-      this.onBatch(jobs, (performance.now() - startedAt) / 1000);
+      this.lastCommitSeconds = (performance.now() - startedAt) / 1000;
+      this.onBatch(jobs, this.lastCommitSeconds);
     }
     this.isRunning = false;
   }

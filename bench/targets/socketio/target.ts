@@ -3,7 +3,7 @@ import { queryOnce } from "../../../stack/mysql.js";
 import { claimPort, LOOPBACK } from "../../../stack/ports.js";
 import { Redis } from "../../../stack/redis.js";
 import { digitsOf, MARKS } from "../../stamped-frame.js";
-import { NODE_TUNING, type Target, type TargetOptions } from "../../target.js";
+import { NODE_TUNING, type Target } from "../../target.js";
 import { connectToPeer, type Dialogue } from "../peer-client.js";
 import { countRows, PeerStack } from "../peer-stack.js";
 import { signatureOf } from "./signature.js";
@@ -12,7 +12,7 @@ const SERVER = fileURLToPath(new URL("server.js", import.meta.url));
 const TEXT_FIELD = '"text":"';
 
 /** The driver speaks Socket.IO's wire protocol itself, so that it costs no more than for the other servers. */
-export async function startSocketIo({ frontNodes }: TargetOptions): Promise<Target> {
+export async function startSocketIo(): Promise<Target> {
   const stack = new PeerStack();
   const database = await stack.addDatabase();
   await queryOnce(
@@ -21,11 +21,9 @@ export async function startSocketIo({ frontNodes }: TargetOptions): Promise<Targ
       sent_at TIMESTAMP(3) DEFAULT CURRENT_TIMESTAMP(3), PRIMARY KEY (conversation, seq))`,
   );
   const redis = await stack.add("redis", await Redis.create());
-  const ports = await Promise.all(Array.from({ length: frontNodes }, claimPort));
-  for (const port of ports) {
-    const args = [...NODE_TUNING, SERVER, String(port), database, redis.url];
-    await stack.run("node", port, { program: process.execPath, args, env: { NODE_ENV: "production" } });
-  }
+  const port = await claimPort();
+  const args = [...NODE_TUNING, SERVER, String(port), database, redis.url];
+  await stack.run("node", port, { program: process.execPath, args, env: { NODE_ENV: "production" } });
 
   return {
     processes: stack.processes,
@@ -35,7 +33,7 @@ export async function startSocketIo({ frontNodes }: TargetOptions): Promise<Targ
     connect(number, address, listener) {
       const [user, group] = [digitsOf(number), "group" in address ? address.group : undefined];
       const dialogue: Dialogue = {
-        url: new URL(`ws://${LOOPBACK}:${ports[number % ports.length]!}/socket.io/?EIO=4&transport=websocket`),
+        url: new URL(`ws://${LOOPBACK}:${port}/socket.io/?EIO=4&transport=websocket`),
         steps: [
           [undefined, '0{"sid"'],
           [`40${JSON.stringify({ user, group, signature: signatureOf(user) })}`, '40{"sid"'],

@@ -12,7 +12,6 @@ export async function startTidings(way: "cluster" | "standalone", options: Targe
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("TIDINGS_")));
   const tidings = new Deployment({
     services: services?.urls,
-    nodes: { connect: options.frontNodes },
     env: { TIDINGS_RATE_LIMIT: 0, ...env },
     nodeArgs: (name) => [
       ...NODE_TUNING,
