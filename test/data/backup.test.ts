@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describeWay, range, seqs, texts, type TestServer } from "../support/index.js";
-import { epochOf, refused, succeed, useInstallations } from "./installations.js";
+import { refused, succeed, useInstallations } from "./installations.js";
 import { APPS, download, FILE, observe, populate } from "./scenario.js";
 
 describeWay("standalone", "backup and restore", () => {
@@ -48,7 +48,9 @@ describeWay("standalone", "backup and restore", () => {
   test("a restore brings back one moment with its files and secrets, and loses nothing that it replaces", async () => {
     const reader = () => server.http("reader", { token: userToken });
     const { token } = await reader().call("sync");
-    const epoch = await epochOf(server);
+    // Not by SQL: libsql closes a connection only when it is collected, and that would then take the log away.
+    const epochNow = async () => (await server.connect("reader", { token: userToken })).session.epoch;
+    const epoch = await epochNow();
     await server.nodes[0]!.kill();
 
     const damaged = server.scratch.file("damaged");
@@ -77,6 +79,6 @@ describeWay("standalone", "backup and restore", () => {
     const messages = range(events.length, sent.after).map(() => server.admin({ as: "busy" }).send("reader", "anew"));
     expect(Math.min(...seqs(await Promise.all(messages)))).toBe(events.length + 1);
     expect(await reader().call("sync", { token })).toMatchObject({ reset: true });
-    expect(await epochOf(server)).not.toBe(epoch);
+    expect(await epochNow()).not.toBe(epoch);
   });
 });
