@@ -61,7 +61,7 @@ export async function runLogic(): Promise<void> {
   const database = openMysql(settings, log);
   const bus = new AmqpBus(settings.amqpUrl, settings.namespace, log);
   const logic = createLogic({ ...parts, settings, database, bus, adminPort, grpc, dialPeer: parts.dialLogic });
-  serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls);
+  serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls, logic.canServe);
   await server.run([logic], () => Promise.all([bus.close(), database.close()]));
 }
 

@@ -125,5 +125,5 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
       await outbox.stop();
     },
   };
-  return { ...tier, acceptCalls: table.accept, http, httpUrl: context.httpUrl, apps };
+  return { ...tier, acceptCalls: table.accept, canServe: () => table.isOpen, http, httpUrl: context.httpUrl, apps };
 }

@@ -93,11 +93,17 @@ export function serveLinks<In, Out>(
   service: LinkService<In, Out>,
   { clusterSecret, altClusterSecret = clusterSecret }: LinkSecrets,
   accept: Accept<In, Out>,
+  canServe = () => true,
 ): void {
   const exchange = (stream: grpc.ServerDuplexStream<In, Out>) => {
     const given = String(stream.metadata.get(SECRET_KEY)[0] ?? "");
     if (!isSameSecret(given, clusterSecret) && !isSameSecret(given, altClusterSecret)) {
       stream.emit("error", { code: grpc.status.UNAUTHENTICATED, details: "TIDINGS_CLUSTER_SECRET does not match" });
+      return;
+    }
+    // A node that restarts is dialled under its old lease. An open link would draw calls away from nodes that can serve.
+    if (!canServe()) {
+      stream.emit("error", { code: grpc.status.UNAVAILABLE, details: "the node is still starting" });
       return;
     }
     stream.sendMetadata(new grpc.Metadata());
