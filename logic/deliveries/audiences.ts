@@ -42,12 +42,6 @@ export const toTopic = (app: string, topic: string, packet: Packet): Delivery =>
   frame: frameOf(packet),
 });
 
-export const effectOn = (app: string, userIds: string[], effect: Partial<Effect>): Delivery => ({
-  ...deliveryIn(app),
-  userIds,
-  effect: Effect.create(effect),
-});
-
 function toConversation({ address, membersSeq, memberCount }: ConversationState, seq: number, frame: Buffer): Delivery {
   const { audience } = POLICIES[address.kind];
   const delivery = deliveryIn(address.app);
