@@ -1,6 +1,6 @@
 import type { Counter, Histogram } from "prom-client";
 import type { Bus, Queue, Received } from "../common/bus/bus.js";
-import { DEAD_LETTERS, isEvent, referencesOf, RESYNC_EVERYONE } from "../common/bus/lanes.js";
+import { DEAD_LETTERS, RESYNC_EVERYONE } from "../common/bus/lanes.js";
 import type { Log } from "../common/log.js";
 import type { DeliveryBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { AskLogic } from "./ask-logic.js";
@@ -10,9 +10,7 @@ import type { Members } from "./members.js";
 import type { Notifier } from "./notify/notifier.js";
 import type { PresenceFeed } from "./online/presence-feed.js";
 import { plan } from "./plan.js";
-
-/** An older frame may show what has been recalled since. */
-const STALE_MS = 3000;
+import { Refills, type Arrival } from "./refills.js";
 
 export interface BatchParts {
   bus: Bus;
@@ -33,36 +31,28 @@ export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
   const { bus, ask, feed, members, gears, deliverer, notifier, deadLetters, log } = parts;
   const lane = queue.name.split(".")[0]!;
   const [lagSeconds, deliverySeconds] = [parts.lagSeconds.labels(lane), parts.deliverySeconds.labels(lane)];
+  const refills = new Refills(ask);
   let previous: Promise<unknown> = Promise.resolve();
 
-  async function freshened(batch: DeliveryBatch, isRedelivered: boolean): Promise<DeliveryBatch> {
-    if (!isRedelivered && Date.now() - batch.madeAt < STALE_MS) return batch;
-    const references = { ...batch, deliveries: referencesOf(batch.deliveries) };
-    return references.deliveries.some(isEvent) ? ask("internal/refill", references) : references;
-  }
-
-  async function send(received: Received<DeliveryBatch>, fence: Promise<boolean>): Promise<Sent> {
-    let batch: DeliveryBatch | undefined;
+  async function send(arrival: Arrival, fence: Promise<boolean>): Promise<Sent> {
     try {
-      batch = received.read();
-      if (batch.madeAt) lagSeconds.observe(Math.max(0, Date.now() - batch.madeAt) / 1000);
-      const planned = await plan(await freshened(batch, received.isRedelivered), members, gears);
+      const planned = await plan(await refills.take(arrival), members, gears);
+      if (arrival.madeAt) lagSeconds.observe(Math.max(0, Date.now() - arrival.madeAt) / 1000);
       return await deliverer.deliver(planned, await fence);
     } catch (error) {
       log.error({ err: error, queue: queue.name }, "a batch goes to the dead letters");
       deadLetters.inc();
-      const references = batch && { ...batch, deliveries: referencesOf(batch.deliveries) };
-      await bus.publish(DEAD_LETTERS, { queue: queue.name, cause: String(error), batch: references });
+      await bus.publish(DEAD_LETTERS, { queue: queue.name, cause: String(error), batch: arrival.references });
       return deliverer.deliver(await plan(RESYNC_EVERYONE, members, gears), false);
     }
   }
 
   return async (received: Received<DeliveryBatch>): Promise<void> => {
-    const fence = feed.fence();
+    const [arrival, fence] = [refills.add(received), feed.fence()];
     let startedAt = 0;
     const sending = previous.then(() => {
       startedAt = performance.now();
-      return send(received, fence);
+      return send(arrival, fence);
     });
     previous = sending.catch(() => undefined);
     const sent = await sending;

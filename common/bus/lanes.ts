@@ -27,6 +27,16 @@ export const DEAD_LETTERS: Queue<DeadLetter> = { name: "dead", codec: DeadLetter
 
 export const isEvent = (delivery: Delivery) => delivery.seq > 0 && !delivery.signal;
 
+/** Batches are joined up to this weight. */
+export const FULL_BATCH_BYTES = 1 << 20;
+/** About what a delivery takes besides its frame. */
+const DELIVERY_BYTES = 100;
+
+/** About how large a delivery is, or will be once it has its frame again. */
+export const weightOf = ({ frame, frameBytes }: Delivery) => DELIVERY_BYTES + (frame?.length ?? frameBytes);
+
 /** What is left of deliveries once everything that people wrote in a conversation is taken out. */
 export const referencesOf = (deliveries: Delivery[]): Delivery[] =>
-  deliveries.filter(({ signal }) => !signal).map((each) => (isEvent(each) ? { ...each, frame: undefined } : each));
+  deliveries
+    .filter(({ signal }) => !signal)
+    .map((each) => (each.frame && isEvent(each) ? { ...each, frame: undefined, frameBytes: each.frame.length } : each));

@@ -28,6 +28,7 @@ const deliveryIn = (app: string): Delivery => ({
   bare: false,
   revisedSeq: 0,
   crowd: false,
+  frameBytes: 0,
 });
 
 export const toUsers = (app: string, userIds: string[], packet: Packet): Delivery => ({

@@ -1,10 +1,6 @@
 import type { Bus, Queue } from "../../common/bus/bus.js";
+import { FULL_BATCH_BYTES, weightOf } from "../../common/bus/lanes.js";
 import type { Delivery, DeliveryBatch } from "../../proto/gen/tidings/internal/v1/tiers.js";
-
-/** A batch that has grown to this goes without waiting for its turn. */
-const MAX_GATHERED_BYTES = 1 << 20;
-/** About what a delivery takes besides its frame. */
-const DELIVERY_BYTES = 100;
 
 interface Gathered extends DeliveryBatch {
   bytes: number;
@@ -26,14 +22,14 @@ export class Publisher {
   ) {}
 
   publish(deliveries: Delivery[], madeAt: number): Promise<void> {
-    // Push has logic refill such a batch, and drops its signals, so it travels alone.
-    if (!madeAt) return this.bus.publish(this.queue, { deliveries, madeAt });
+    // Push has logic refill a batch with no time, and drops its signals, so the two kinds travel apart.
+    if (this.gathered && !this.gathered.madeAt !== !madeAt) this.flush();
     const batch = (this.gathered ??= newBatch(madeAt));
     for (const delivery of deliveries) {
       batch.deliveries.push(delivery);
-      batch.bytes += DELIVERY_BYTES + (delivery.frame?.length ?? 0);
+      batch.bytes += weightOf(delivery);
     }
-    if (this.unconfirmed === 0 || batch.bytes >= MAX_GATHERED_BYTES) this.flush();
+    if (this.unconfirmed === 0 || batch.bytes >= FULL_BATCH_BYTES) this.flush();
     return batch.confirmed;
   }
 
