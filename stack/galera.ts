@@ -1,4 +1,4 @@
-import { cpSync } from "node:fs";
+import { chmodSync, cpSync } from "node:fs";
 import type { Command } from "./child.js";
 import { Mysql, queryOnce } from "./mysql.js";
 import { claimPort, LOOPBACK } from "./ports.js";
@@ -11,20 +11,26 @@ export class GaleraNode extends Mysql {
 
   private constructor(
     port: number,
-    private readonly ports: { replication: number; catchUp: number },
+    private readonly ports: { replication: number; catchUp: number; transfer: number },
   ) {
     super(port);
   }
 
   static override async create(): Promise<GaleraNode> {
-    return new GaleraNode(await claimPort(), { replication: await claimPort(), catchUp: await claimPort() });
+    const ports = { replication: await claimPort(), catchUp: await claimPort(), transfer: await claimPort() };
+    return new GaleraNode(await claimPort(), ports);
   }
 
-  /** Starts the nodes as one cluster. The others begin with a copy of the first one's data, so none needs rsync. */
+  /** Starts the nodes as one cluster. The others begin with a copy of the first one's data, and catch up. */
   static async startCluster(first: GaleraNode, ...others: GaleraNode[]): Promise<void> {
     await first.start();
     await first.stop();
-    for (const node of others) cpSync(first.dataDir, node.dataDir, { recursive: true });
+    for (const node of others) {
+      cpSync(first.dataDir, node.dataDir, { recursive: true });
+      // Under root, the rsync daemon that a joining node starts writes as `nobody`.
+      chmodSync(node.scratch.path, 0o711);
+      chmodSync(node.dataDir, 0o733);
+    }
     await first.start();
     const all = [first, ...others];
     for (const node of all) node.peers = all.map(({ ports }) => ports.replication);
@@ -48,7 +54,7 @@ export class GaleraNode extends Mysql {
       `--wsrep-provider-options=${options.join(";")}`,
       `--wsrep-node-address=${LOOPBACK}:${this.ports.replication}`,
       `--wsrep-cluster-address=gcomm://${this.peers.map((port) => `${LOOPBACK}:${port}`).join()}`,
-      "--wsrep-sst-method=skip",
+      `--wsrep-sst-receive-address=${LOOPBACK}:${this.ports.transfer}`,
       "--binlog-format=row",
       "--innodb-autoinc-lock-mode=2",
     );
