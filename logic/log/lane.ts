@@ -75,8 +75,10 @@ export class WriteLane {
         bytes += jobs[taken++]!.bytes;
         jobCount++;
       } while (taken < jobs.length && hasRoom() && !jobs[taken]!.change.load && !jobs[0]!.change.load);
-      if (taken < jobs.length) rest.push({ address, jobs: jobs.splice(taken) });
-      this.waiting.delete(id);
+      const left = taken < jobs.length && { address, jobs: jobs.splice(taken) };
+      // One that merely came last keeps its place. At the back it could come last again and again.
+      if (left && batch.length > 0 && !hasRoom()) this.waiting.set(id, left);
+      else if (this.waiting.delete(id) && left) rest.push(left);
       batch.push(errand);
     }
     for (const errand of rest) this.waiting.set(errand.address.qualified, errand);
