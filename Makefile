@@ -2,7 +2,10 @@ SERVICES = mysql redis rabbitmq
 # Marks the last `npm ci`. npm writes it last, and deletes it with the folder.
 INSTALLED = node_modules/.package-lock.json
 
-.PHONY: run build test faults bench cluster services
+# The newer programs of `make test-matrix`.
+MATRIX ?= $(HOME)/.cache/tidings/matrix
+
+.PHONY: run build test test-matrix faults bench cluster services
 
 run: build
 	node dist/cli/main.js dev
@@ -21,12 +24,21 @@ test: build
 	npm run --silent types
 	@npx jest --testPathIgnorePatterns '<rootDir>/test/faults/'
 
+test-matrix: build $(MATRIX)
+	@node dist/stack/install.js redis chromium
+	@export PATH="$(MATRIX)/bin:$$PATH"; node --version; mysqld --version; rabbitmqctl version; \
+	  TEST_REDIS_CLUSTER=1 npx jest --testPathIgnorePatterns '<rootDir>/test/faults/'
+
+$(MATRIX):
+	@command -v micromamba > /dev/null || { echo "This needs micromamba, to install from conda-forge." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge mysql-server=9 rabbitmq-server=4 nodejs=24
+
 faults: build
 	@node dist/stack/install.js $(SERVICES) galera chromium
 	@npx jest --runInBand --roots '<rootDir>/test/faults'
 
 bench: build
-	@node dist/stack/install.js $(SERVICES)
+	@node dist/stack/install.js $(SERVICES) $(if $(wildcard /etc/debian_version),ejabberd)
 	node dist/bench/main.js $(ARGS)
 
 cluster services: build

@@ -34,8 +34,13 @@ export abstract class Daemon {
     this.endedByUs = false;
   }
 
-  async ready(): Promise<void> {
-    await this.child!.answers(() => this.probe());
+  ready(): Promise<void> {
+    return this.satisfies(() => this.probe());
+  }
+
+  /** Tries `check` until it resolves, for as long as the server runs. */
+  async satisfies(check: () => Promise<unknown>): Promise<void> {
+    await this.child!.answers(check);
   }
 
   async start(): Promise<void> {

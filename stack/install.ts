@@ -27,7 +27,7 @@ const missing = (process.argv.slice(2) as Program[])
 
 if (missing.length > 0 && existsSync("/etc/debian_version")) {
   const ubuntu = /^ID=ubuntu$/m.test(readFileSync("/etc/os-release", "utf8"));
-  const packages = missing.map(({ apt }) => (ubuntu && apt === "chromium" ? "chromium-browser" : apt));
+  const packages = missing.flatMap(({ apt }) => (ubuntu && apt === "chromium" ? "chromium-browser" : apt.split(" ")));
   console.log(`Installing with apt: ${packages.join(", ")}. Their system services are neither started nor enabled.`);
   const command = [...(process.getuid?.() === 0 ? [] : ["sudo"]), "sh", "-c", INSTALL, "sh", ...packages];
   execFileSync(command[0]!, command.slice(1), { stdio: "inherit" });

@@ -19,8 +19,15 @@ export async function queryOnce(url: string, sql: string, values: unknown[] = []
 
 /** MariaDB or MySQL, whichever is first on PATH. Every commit is flushed to disk. */
 export class Mysql extends Service {
-  static async create(): Promise<Mysql> {
-    return new Mysql(await claimPort());
+  constructor(
+    port: number,
+    private readonly bufferPoolMib = 1024,
+  ) {
+    super(port);
+  }
+
+  static async create(bufferPoolMib?: number): Promise<Mysql> {
+    return new Mysql(await claimPort(), bufferPoolMib);
   }
 
   get url(): string {
@@ -54,7 +61,7 @@ export class Mysql extends Service {
       `--port=${this.port}`,
       `--socket=${this.scratch.file("mysql.sock")}`,
       "--innodb-flush-log-at-trx-commit=1",
-      "--innodb-buffer-pool-size=1G",
+      `--innodb-buffer-pool-size=${this.bufferPoolMib}M`,
       "--max-connections=1000",
       ...(mariadb ? [] : ["--mysqlx=OFF", "--skip-log-bin"]),
     ];

@@ -10,6 +10,7 @@ export const PROGRAMS = {
   galera: { names: ["libgalera_smm.so"], apt: "galera-4", brew: "mariadb" },
   redis: { names: ["redis-server", "valkey-server"], apt: "redis-server", brew: "redis" },
   rabbitmq: { names: ["rabbitmq-server"], apt: "rabbitmq-server", brew: "rabbitmq" },
+  ejabberd: { names: ["ejabberdctl"], apt: "ejabberd erlang-p1-mysql", brew: "ejabberd" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium", brew: "chromium" },
 };
 export type Program = keyof typeof PROGRAMS;

@@ -61,7 +61,7 @@ export class Rabbitmq extends Service {
     const args = ["set_vm_memory_high_watermark", isRaised ? "0.0000001" : "0.4"];
     const env = { ...this.command().env, RABBITMQ_CTL_ERL_ARGS: `${NO_SPINNING} ${ON_LOOPBACK}` };
     await new Child({ program, args, env, logFile: this.scratch.file("rabbitmqctl.log") }).succeeds();
-    await this.child!.answers(async () => {
+    await this.satisfies(async () => {
       const hasAlarm = await manage(this.apiUrl, "GET", "health/checks/alarms").then(
         () => false,
         () => true,

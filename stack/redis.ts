@@ -1,13 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { Redis as Client } from "ioredis";
+import { locateRedis } from "../common/redis-location.js";
 import type { Command } from "./child.js";
 import { claimPort, LOOPBACK } from "./ports.js";
 import { locate } from "./programs.js";
 import { Service } from "./service.js";
 
-/** Gives `use` a connection of its own, which fails instead of reconnecting. */
-export async function withRedis<T>(url: string, use: (client: Client) => Promise<T>): Promise<T> {
-  const client = new Client(url, { lazyConnect: true, disconnectTimeout: 0, retryStrategy: () => null });
+/** Gives `use` a connection of its own, which fails instead of reconnecting. In a cluster it goes to the owner of `key`. */
+export async function withRedis<T>(url: string, use: (client: Client) => Promise<T>, key = ""): Promise<T> {
+  const client = new Client(
+    locateRedis(url, key, { lazyConnect: true, disconnectTimeout: 0, retryStrategy: () => null }),
+  );
   client.on("error", () => undefined); // the call that it broke rejects too
   try {
     await client.connect();

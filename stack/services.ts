@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { Redis as Client } from "ioredis";
 import { Mysql, queryOnce } from "./mysql.js";
 import { manage, Rabbitmq } from "./rabbitmq.js";
 import { Redis, withRedis } from "./redis.js";
@@ -37,8 +38,8 @@ export class Services {
     readonly rabbitmq: Rabbitmq,
   ) {}
 
-  static async start(): Promise<Services> {
-    const services = new Services(await Mysql.create(), await Redis.create(), await Rabbitmq.create());
+  static async start(bufferPoolMib?: number): Promise<Services> {
+    const services = new Services(await Mysql.create(bufferPoolMib), await Redis.create(), await Rabbitmq.create());
     const starts = await Promise.allSettled(services.all.map((service) => service.start()));
     const failed = starts.find((start) => start.status === "rejected");
     if (!failed) return services;
@@ -85,10 +86,11 @@ export class Share {
 
   /** Deletes this share's keys, and no other cluster's. */
   async wipeRedis(): Promise<void> {
-    await withRedis(this.services.redis, async (client) => {
+    const wipe = async (client: Client) => {
       const keys = await client.keys(`*${this.name}*`);
       if (keys.length > 0) await client.del(keys);
-    });
+    };
+    await withRedis(this.services.redis, wipe, this.name);
   }
 
   async queues(): Promise<string[]> {

@@ -16,7 +16,7 @@ function tool(name: string): string {
   const path = findOnPath(name);
   if (path) return path;
   throw new Error(
-    `${name} is not on PATH. conda-forge has docker-compose, kubernetes-helm and nginx (1.27.3 or later).`,
+    `${name} is not on PATH. conda-forge has docker-compose, kubernetes-helm, prometheus and nginx (1.27.3 or later).`,
   );
 }
 
@@ -62,6 +62,10 @@ test("the chart passes lint, names a value that is missing, and makes what an op
   expect([count("enableServiceLinks: false"), count("scheme: HTTPS"), count("TIDINGS_API_KEY_FILE")]).toEqual([
     4, 6, 1,
   ]);
+});
+
+test("Prometheus accepts the alert rules", async () => {
+  expect(await run("promtool", ["check", "rules", "deploy/monitoring/alerts.yaml"])).toContain("SUCCESS");
 });
 
 describeCluster("the proxy", { nodes: { push: 1 } }, (server) => {

@@ -1,29 +1,17 @@
-import { claimPort, LOOPBACK } from "../../stack/ports.js";
-import { Redis, withRedis } from "../../stack/redis.js";
+import { LOOPBACK } from "../../stack/ports.js";
+import { askCluster as ask, RedisCluster, SLOTS } from "../../stack/redis-cluster.js";
 import { crashes, DOWN_AFTER_MS, RedisPair } from "../chaos/redis-failover.js";
 import { Trial } from "../chaos/trial.js";
 import { eventually, sharedServices } from "../support/index.js";
 
-const SLOTS = 16_384;
-const servers: Redis[] = [];
+const cluster = new RedisCluster();
 let trial: Trial | undefined;
 afterAll(async () => {
   await trial?.remove();
-  for (const server of servers) await server.remove();
+  await cluster.remove();
 });
 
-const ask = ({ url }: Redis, ...words: (string | number)[]) =>
-  withRedis(url, (client) => client.call("CLUSTER", ...words));
-
-async function startMember(): Promise<Redis> {
-  const busPort = await claimPort();
-  const settings = ["cluster-enabled yes", `cluster-port ${busPort}`, `cluster-node-timeout ${DOWN_AFTER_MS}`];
-  const member = await Redis.create(...settings);
-  await member.start();
-  for (const other of servers) await ask(other, "MEET", LOOPBACK, member.port, busPort);
-  servers.push(member);
-  return member;
-}
+const startMember = () => cluster.add(`cluster-node-timeout ${DOWN_AFTER_MS}`);
 
 test("nothing goes wrong through Redis Cluster's failovers, planned or not", async () => {
   const [first, second, owner, replica] = [
@@ -43,7 +31,7 @@ test("nothing goes wrong through Redis Cluster's failovers, planned or not", asy
   await eventually(async () => ask(replica, "REPLICATE", String(await ask(owner, "MYID"))));
   const pair = new RedisPair(owner, replica, ({ replica }) =>
     eventually(async () => {
-      for (const server of servers) {
+      for (const server of cluster.members) {
         expect(await ask(server, "INFO")).toContain("cluster_state:ok");
         const nodes = String(await ask(server, "NODES"));
         expect(nodes).toMatch(new RegExp(`:${replica.port}@.*slave `));

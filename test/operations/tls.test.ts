@@ -11,6 +11,7 @@ import { Scratch } from "../../stack/leftovers.js";
 import { Mysql } from "../../stack/mysql.js";
 import type { TidingsNode } from "../../stack/node.js";
 import { claimPort } from "../../stack/ports.js";
+import { Redis } from "../../stack/redis.js";
 import { describeWay, eventually, sharedServices, TestServer, until } from "../support/index.js";
 
 describeWay("cluster", "TLS on every link", () => {
@@ -18,6 +19,7 @@ describeWay("cluster", "TLS on every link", () => {
   let scratch: Scratch;
   let own: ReturnType<typeof certify>;
   let mysql: Mysql;
+  let redis: Redis;
   let server: TestServer;
 
   function certify(name: string) {
@@ -67,8 +69,9 @@ describeWay("cluster", "TLS on every link", () => {
       }
     })(await claimPort());
     await mysql.start();
+    await (redis = await Redis.create()).start();
     server = new TestServer({
-      services: { ...sharedServices(), mysql: mysql.url },
+      services: { ...sharedServices(), mysql: mysql.url, redis: redis.url },
       nodes: { connect: 1, logic: 1, push: 1 },
     });
     await server.share!.create();
@@ -92,7 +95,7 @@ describeWay("cluster", "TLS on every link", () => {
 
   afterAll(async () => {
     for (const proxy of proxies) proxy.close();
-    await server.remove().finally(() => mysql.remove());
+    await server.remove().finally(() => Promise.all([mysql.remove(), redis.remove()]));
     scratch.remove();
   });
 

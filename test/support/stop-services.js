@@ -1,3 +1,3 @@
 export default async function stopServices() {
-  await globalThis.services?.remove();
+  for (const service of globalThis.services ?? []) await service.remove();
 }
