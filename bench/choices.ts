@@ -1,5 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { Target, TargetOptions } from "./target.js";
+import { hasEjabberd, startEjabberd } from "./targets/ejabberd/target.js";
+import { hasNats, startNats } from "./targets/nats/target.js";
 import { startSocketIo } from "./targets/socketio/target.js";
 import { startTidings } from "./targets/tidings/target.js";
 
@@ -7,6 +9,14 @@ export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>
   cluster: (options) => startTidings("cluster", options),
   standalone: (options) => startTidings("standalone", options),
   socketio: startSocketIo,
+  ejabberd: startEjabberd,
+  nats: startNats,
+};
+
+/** The peers that this machine lacks, each with what it needs. */
+export const MISSING_PEERS: Record<string, string> = {
+  ...(!hasEjabberd() && { ejabberd: "Debian's packages ejabberd and erlang-p1-mysql" }),
+  ...(!hasNats() && { nats: "nats-server 2.10 or later on PATH" }),
 };
 
 interface Feature {

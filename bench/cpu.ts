@@ -16,3 +16,27 @@ export function residentKib(pid: number): number {
     ? Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1])
     : NaN;
 }
+
+export interface Spent {
+  perSecond: number;
+  /** For one unit, by process. */
+  cpuUs: Record<string, number>;
+  /** Near 1, the driver is the limit and the rate only a lower bound. */
+  driverCores: number;
+}
+
+/** The time and CPU that `work` takes for each of the things that it counts. */
+export async function cpuSpentOn(
+  work: () => Promise<number>,
+  processes: { name: string; pid: number }[],
+  driverPids = [process.pid],
+): Promise<Spent> {
+  const driverUs = () => driverPids.reduce((sum, pid) => sum + cpuUs(pid), 0);
+  const [startedAt, driverBefore, before] = [performance.now(), driverUs(), processes.map(({ pid }) => cpuUs(pid))];
+  const count = await work();
+  const elapsedMs = performance.now() - startedAt;
+  const spent: Record<string, number> = {};
+  processes.forEach(({ name, pid }, i) => (spent[name] = (spent[name] ?? 0) + (cpuUs(pid) - before[i]!) / count));
+  const driverCores = (driverUs() - driverBefore) / 1000 / elapsedMs;
+  return { perSecond: (count * 1000) / elapsedMs, cpuUs: spent, driverCores };
+}

@@ -1,10 +1,10 @@
 // This process is the driver and nothing else: every server runs in a process of its own, started anew for each run.
 import { resolve } from "node:path";
 import { Argument, Command, Option } from "commander";
-import { FEATURES, runFeature, TARGETS } from "./choices.js";
+import { FEATURES, MISSING_PEERS, runFeature, TARGETS } from "./choices.js";
 import { compare, nameOf, USUAL_RUNS, type Run } from "./comparison.js";
 import { describe } from "./report.js";
-import { addTimingOptions, timingOf, WORKLOADS, type TimingOptions } from "./run-options.js";
+import { addTimingOptions, SETUPS, timingOf, WORKLOADS, type TimingOptions } from "./run-options.js";
 import type { Measurement } from "./traffic.js";
 
 interface Options extends TimingOptions {
@@ -21,7 +21,7 @@ const ALL = [...Object.keys(WORKLOADS), ...FEATURES];
 const command = addTimingOptions(new Command("bench"))
   .description("Measures at the receivers, and fails on any loss, duplicate or disorder. TIDINGS_ variables apply.")
   .addArgument(new Argument("[names...]", "workloads and features; all of them by default").choices(ALL))
-  .addOption(new Option("--target <names...>", "by default Tidings and Socket.IO").choices(Object.keys(TARGETS)))
+  .addOption(new Option("--target <names...>", "by default Tidings and its peers").choices(Object.keys(TARGETS)))
   .addOption(new Option("--protocol <name>", "with --target").choices(["binary", "json", "grpc"]))
   .option("--no-acks", "Tidings's clients do not acknowledge what they get")
   .option("--cpu-prof <folder>", "write a CPU profile of each tidings process")
@@ -32,7 +32,10 @@ const options = command.opts<Options>();
 const results = new Map<string, Measurement>();
 
 async function measure(run: Run): Promise<void> {
+  const lack = MISSING_PEERS[run.target];
+  if (lack) return console.error(`${nameOf(run)}: left out, since it needs ${lack}`);
   const target = await TARGETS[run.target]!({
+    ...SETUPS[run.workload],
     protocol: run.protocol,
     acks: options.acks,
     profileDir: options.cpuProf && resolve(options.cpuProf, `${run.workload}-${run.target}`),

@@ -1,6 +1,6 @@
 // What `make bench` and `tidings bench` have in common.
 import { InvalidArgumentError, type Command } from "commander";
-import type { Target } from "./target.js";
+import type { Target, TargetOptions } from "./target.js";
 import type { Measurement, Timing } from "./traffic.js";
 import { group } from "./workloads/group.js";
 import { idle } from "./workloads/idle.js";
@@ -16,10 +16,17 @@ const STALL_SECONDS = 25;
 export const WORKLOADS: Record<string, (target: Target, timing: Timing) => Promise<Measurement>> = {
   private: privateChats,
   cold: coldChats,
+  large: coldChats,
   first: firstMessages,
   group,
   paced,
   idle,
+};
+
+/** How the servers differ for a workload. The tables of `large` outgrow this pool several times. */
+export const SETUPS: Record<string, Partial<TargetOptions>> = {
+  large: { bufferPoolMib: 32 },
+  idle: { socketProcesses: 2 },
 };
 
 export interface TimingOptions {

@@ -1,10 +1,10 @@
 // Every text starts with its sender, its number and its time, so that a receiver checks it with no look-up.
-// The digits are five bits each, from "0" to "O": cheap to read, and plain in JSON and XML.
+// The digits are five bits each, from "]" to "|": cheap to read, and plain in JSON and XML.
 
 export const TEXT_BYTES = 128;
 export const TICKS_PER_MS = 100;
 
-const ZERO = 48;
+const ZERO = 93;
 const SENDER_DIGITS = 4;
 const NUMBER_DIGITS = 5;
 const TIME_DIGITS = 6;

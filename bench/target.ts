@@ -28,13 +28,21 @@ export interface Client {
   close(): void;
 }
 
+/** How another process reaches one server process: `module` exports `connector`, which makes `connect` from `where`. */
+export interface Entrance {
+  module: string;
+  where: unknown;
+}
+
 /** A server to measure. */
 export interface Target {
   /** Every process whose CPU time counts, the database included. */
   readonly processes: { name: string; pid: number }[];
+  /** One for each process that holds connections. */
+  readonly entrances: Entrance[];
   createGroup(members: number[]): Promise<Address>;
   /** Resolves when the user is signed in and will get every message. */
-  connect(user: number, address: Address, listener: Listener): Promise<Client>;
+  connect: (user: number, address: Address, listener: Listener) => Promise<Client>;
   /** How many messages the store holds, where that can be seen. */
   countStored?(): Promise<number>;
   /** Makes the server forget what it has cached of conversations. */
@@ -47,6 +55,9 @@ export interface TargetOptions {
   protocol: "binary" | "json" | "grpc";
   /** For Tidings: clients promise to acknowledge what they get, and do. */
   acks: boolean;
+  /** How many processes hold connections, for a server that would use several. */
+  socketProcesses?: number;
+  bufferPoolMib?: number;
   /** Where to write a CPU profile of each process. */
   profileDir?: string;
 }

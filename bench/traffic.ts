@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { cpuUs } from "./cpu.js";
+import { cpuSpentOn, type Spent } from "./cpu.js";
 import { Latencies } from "./latencies.js";
 import type { Target } from "./target.js";
 import { User, type Part } from "./user.js";
@@ -18,16 +18,11 @@ export interface Timing {
   onProgress?: (phase: string, perSecond: number) => void;
 }
 
-export interface Measurement {
+export interface Measurement extends Spent {
   /** What `perSecond` and `cpuUs` count. */
   unit: string;
-  perSecond: number;
   p50Ms?: number;
   p99Ms?: number;
-  /** For one unit, by process. */
-  cpuUs: Record<string, number>;
-  /** Near 1, the driver is the limit and the rate only a lower bound. */
-  driverCores: number;
   /** All messages of the run, each checked. */
   sent?: number;
   /** The memory that each connection added. */
@@ -86,12 +81,12 @@ export class Traffic {
     this.sendLimit = Infinity;
   }
 
-  close(): void {
+  private close(): void {
     this.sending = false;
     for (const user of this.users) user.client?.close();
   }
 
-  async signIn(): Promise<void> {
+  private async signIn(): Promise<void> {
     const waiting = this.users.values();
     const signInNext = async () => {
       for (const user of waiting) user.client = await this.target.connect(user.id, user.part.address, user);
@@ -99,31 +94,13 @@ export class Traffic {
     await Promise.all(Array.from({ length: LOGINS_AT_ONCE }, signInNext));
   }
 
-  /** The time and CPU that `work` takes for each of the things that it counts. */
-  async spent(work: () => Promise<number>): Promise<Pick<Measurement, "perSecond" | "cpuUs" | "driverCores">> {
-    const { processes } = this.target;
-    const [startedAt, driverBefore] = [performance.now(), process.cpuUsage()];
-    const before = processes.map(({ pid }) => cpuUs(pid));
-    const count = await work();
-    const [elapsedMs, driver] = [performance.now() - startedAt, process.cpuUsage(driverBefore)];
-    const spent: Record<string, number> = {};
-    processes.forEach(
-      ({ name, pid }, index) => (spent[name] = (spent[name] ?? 0) + (cpuUs(pid) - before[index]!) / count),
-    );
-    return {
-      perSecond: (count * 1000) / elapsedMs,
-      cpuUs: spent,
-      driverCores: (driver.user + driver.system) / 1000 / elapsedMs,
-    };
-  }
-
   private async measure(timing: Timing) {
     const latencies = (this.latencies = new Latencies());
-    const figures = await this.spent(async () => {
+    const figures = await cpuSpentOn(async () => {
       await this.passReporting("measuring", timing.seconds, timing);
       this.latencies = undefined;
       return latencies.count;
-    });
+    }, this.target.processes);
     if (latencies.count === 0) throw new Error("Nothing arrived in the measured time.");
     return { ...figures, p50Ms: latencies.percentileMs(50), p99Ms: latencies.percentileMs(99) };
   }

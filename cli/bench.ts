@@ -45,7 +45,10 @@ export async function runBench(args: string[]): Promise<void> {
   const onProgress = (phase: string, perSecond: number) => console.error(`${phase}: ${figure(perSecond)} deliveries/s`);
   try {
     console.log(
-      describe(workload, await WORKLOADS[workload]!({ ...doors, processes: [] }, { ...timingOf(options), onProgress })),
+      describe(
+        workload,
+        await WORKLOADS[workload]!({ ...doors, processes: [], entrances: [] }, { ...timingOf(options), onProgress }),
+      ),
     );
   } catch (error) {
     throw new SettingError(`The run failed. ${(error as Error).message}`);

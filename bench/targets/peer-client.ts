@@ -5,6 +5,9 @@ import type { Address, Client, Listener } from "../target.js";
 /** A peer server's text protocol, for one user. */
 export interface Dialogue {
   url: URL;
+  subprotocol?: string;
+  opcode?: number;
+  needsRedials?: boolean;
   /** Signing in: what to send, if anything, and what the answer to wait for contains. */
   steps: [send: string | undefined, awaited: string][];
   /** With `MARKS` in it. */
@@ -13,9 +16,19 @@ export interface Dialogue {
   read(text: string, heard: (offset: number) => void, answer: (text: string) => void): void;
 }
 
+/** In a login storm, ejabberd now and then ignores a first frame, or closes on it. A real client would dial again. */
+const REDIAL_MS = 500;
+const MAX_DIALS = 20;
+
 /** One user of a peer server. */
-export function connectToPeer(dialogue: Dialogue, user: number, address: Address, listener: Listener): Promise<Client> {
-  const frameOf = (text: string) => toFrame(TEXT, Buffer.from(text));
+export function connectToPeer(
+  dialogue: Dialogue,
+  user: number,
+  address: Address,
+  listener: Listener,
+  dials = 1,
+): Promise<Client> {
+  const frameOf = (text: string) => toFrame(dialogue.opcode ?? TEXT, Buffer.from(text));
   const outgoing = new StampedFrame(frameOf(dialogue.message), user, address);
   const steps = [...dialogue.steps];
   return new Promise((resolve, reject) => {
@@ -24,9 +37,15 @@ export function connectToPeer(dialogue: Dialogue, user: number, address: Address
       if (steps.length === 0) resolve({ send: (number) => outgoing.send(socket, number), close: () => socket.close() });
       else if (steps[0]![0]) answer(steps[0]![0]);
     };
+    let redial = dialogue.needsRedials && dials < MAX_DIALS ? setTimeout(dialAgain, REDIAL_MS) : undefined;
+    function dialAgain() {
+      socket.close();
+      resolve(connectToPeer(dialogue, user, address, listener, dials + 1));
+    }
     const reader: FrameReader = {
       opened: takeStep,
       broke(problem) {
+        if (redial) return;
         reject(new Error(`User ${user} ${problem}.`));
         listener.failed(problem);
       },
@@ -34,11 +53,13 @@ export function connectToPeer(dialogue: Dialogue, user: number, address: Address
         const text = bytes.toString("latin1", start, end);
         if (steps.length === 0)
           return dialogue.read(text, (offset) => listener.received(bytes, start + offset, now), answer);
+        clearTimeout(redial);
+        redial = undefined;
         if (!text.includes(steps[0]![1])) return;
         steps.shift();
         takeStep();
       },
     };
-    const socket = new BareSocket(dialogue.url, undefined, reader);
+    const socket = new BareSocket(dialogue.url, dialogue.subprotocol, reader);
   });
 }

@@ -20,8 +20,8 @@ export class PeerStack {
   }
 
   /** Returns the URL of an empty database. */
-  async addDatabase(): Promise<string> {
-    const { url } = await this.add("mysql", await Mysql.create());
+  async addDatabase(bufferPoolMib?: number): Promise<string> {
+    const { url } = await this.add("mysql", await Mysql.create(bufferPoolMib));
     await queryOnce(url, "CREATE DATABASE chat CHARACTER SET utf8mb4");
     return `${url}/chat`;
   }

@@ -1,24 +1,45 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { residentKib } from "../cpu.js";
+import { cpuSpentOn, residentKib } from "../cpu.js";
 import type { Target } from "../target.js";
-import { Traffic, type Measurement } from "../traffic.js";
-import { pairs } from "./private.js";
+import type { Measurement } from "../traffic.js";
+import type { Holding } from "./idle-holder.js";
 
-const CONNECTIONS = 15_000;
-/** No collection is forced: this is the memory that an operator would see. */
-const SETTLE_MS = 5000;
+const CONNECTIONS_PER_PROCESS = 15_000;
+const LOGINS_AT_ONCE = 100;
+const STARTING_MS = 5000;
+/** No collection is forced: this is the memory that an operator would see a minute later. */
+const SETTLE_MS = 60_000;
 
-/** Users sign in, a hundred at a time, and then say nothing. */
-export async function idle(target: Target): Promise<Measurement> {
-  const traffic = new Traffic(target, pairs(undefined, CONNECTIONS));
-  const memory = () => target.processes.reduce((sum, { pid }) => sum + residentKib(pid), 0);
-  await sleep(SETTLE_MS);
-  const before = memory();
+/** Users sign in, a hundred at a time, and then say nothing. A driver process holds each server process's share. */
+export async function idle({ processes, entrances }: Target): Promise<Measurement> {
+  const memory = () => processes.reduce((sum, { pid }) => sum + residentKib(pid), 0);
+  const holders = entrances.map(() => fork(new URL("idle-holder.js", import.meta.url)));
+  const failure = Promise.race(holders.map((holder) => once(holder, "exit"))).then(() => {
+    throw new Error("A driver process ended.");
+  });
+  const connections = holders.length * CONNECTIONS_PER_PROCESS;
+  const signIn = async () => {
+    const answers = holders.map((holder, i) => {
+      const [firstUser, atOnce] = [i * CONNECTIONS_PER_PROCESS, LOGINS_AT_ONCE / holders.length];
+      holder.send({ ...entrances[i]!, firstUser, users: CONNECTIONS_PER_PROCESS, atOnce } satisfies Holding);
+      return once(holder, "message");
+    });
+    await Promise.race([Promise.all(answers), failure]);
+    return connections;
+  };
   try {
-    const figures = await traffic.spent(() => traffic.signIn().then(() => CONNECTIONS));
-    await sleep(SETTLE_MS);
-    return { unit: "login", ...figures, kibEach: (memory() - before) / CONNECTIONS };
+    await sleep(STARTING_MS);
+    const before = memory();
+    const figures = await cpuSpentOn(
+      signIn,
+      processes,
+      holders.map(({ pid }) => pid!),
+    );
+    await Promise.race([sleep(SETTLE_MS), failure]);
+    return { unit: "login", ...figures, kibEach: (memory() - before) / connections };
   } finally {
-    traffic.close();
+    for (const holder of holders) holder.kill();
   }
 }

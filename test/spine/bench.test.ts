@@ -9,6 +9,7 @@ function runAgainst(deliver: (number: number) => number[], unstored = 0) {
   let stored = 0;
   const target: Target = {
     processes: [],
+    entrances: [],
     createGroup: () => Promise.reject(new Error("no groups here")),
     countStored: () => Promise.resolve(Math.max(0, stored - unstored)),
     stop: () => Promise.resolve(),

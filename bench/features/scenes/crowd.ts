@@ -10,7 +10,7 @@ const LOGINS_AT_ONCE = 100;
 
 export type Reader = FrameReader["frame"];
 
-/** Many users on binary sockets, who only listen. The first thing that goes wrong for any of them fails the run. */
+/** Many users on binary sockets. The first thing that goes wrong for any of them fails the run. */
 export class Crowd {
   private problem?: string;
   private readonly sockets: BareSocket[] = [];
@@ -22,15 +22,21 @@ export class Crowd {
   readonly fail = (problem: string): void => void (this.problem ??= problem);
 
   /** Signs users in, and has them enter `lobby` if there is one. After that, each one's frames go to its reader. */
-  async arrive(userIds: string[], readerFor: (index: number, token: string) => Reader, lobby?: string): Promise<void> {
+  async arrive(
+    userIds: string[],
+    readerFor: (index: number, token: string) => Reader,
+    lobby?: string,
+  ): Promise<BareSocket[]> {
+    const sockets: BareSocket[] = [];
     const waiting = userIds.entries();
     const signInNext = async () => {
       for (const [index, userId] of waiting) {
         const token = this.tidings.token(userId);
-        await this.signIn(token, readerFor(index, token), lobby);
+        sockets[index] = await this.signIn(token, readerFor(index, token), lobby);
       }
     };
     await Promise.all(Array.from({ length: LOGINS_AT_ONCE }, signInNext));
+    return sockets;
   }
 
   async until(what: string, isDone: () => boolean): Promise<void> {
@@ -42,14 +48,14 @@ export class Crowd {
     for (const socket of this.sockets) socket.close();
   }
 
-  private signIn(token: string, read: Reader, lobby?: string): Promise<void> {
+  private signIn(token: string, read: Reader, lobby?: string): Promise<BareSocket> {
     const calls = [binary.hello({ token }), ...(lobby ? [joinFrame(lobby)] : [])];
     let isIn = false;
     return new Promise((resolve, reject) => {
       const broke = (problem: string) => (isIn ? this.fail(problem) : reject(new Error(`A client ${problem}.`)));
       const next = () => {
         isIn = calls.length === 0;
-        if (isIn) resolve();
+        if (isIn) resolve(socket);
         else socket.write(calls.shift()!);
       };
       const packets: Packets = {

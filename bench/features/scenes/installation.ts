@@ -4,6 +4,7 @@ import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import { Deployment } from "../../../stack/deployment.js";
 import { fromVariables, Services } from "../../../stack/services.js";
 import { NODE_TUNING } from "../../target.js";
+import { processesOf } from "../../targets/tidings/target.js";
 
 interface Packet {
   id?: number;
@@ -45,6 +46,8 @@ export class User {
 /** A cluster of one process for each tier, with the default settings but for the rate limit. */
 export class Installation extends Deployment {
   readonly closers: (() => void)[] = [];
+  /** The tiers, and the services if they are its own. */
+  processes: { name: string; pid: number }[] = [];
 
   async admin<Result = { conversationId: string }>(method: string, params: object): Promise<Result> {
     const response = await fetch(`${this.tier("logic")[0]!.adminUrl}/v1/admin/${method}`, {
@@ -77,6 +80,7 @@ export async function withInstallation(small: boolean, work: (tidings: Installat
   tidings.env.TIDINGS_ATTACHMENTS_DIR = tidings.scratch.file("attachments");
   try {
     await tidings.start();
+    tidings.processes = processesOf(tidings, services);
     await work(tidings);
   } finally {
     process.stderr.write(tidings.takeComplaints());

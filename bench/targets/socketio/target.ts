@@ -3,7 +3,7 @@ import { queryOnce } from "../../../stack/mysql.js";
 import { claimPort, LOOPBACK } from "../../../stack/ports.js";
 import { Redis } from "../../../stack/redis.js";
 import { digitsOf, MARKS } from "../../stamped-frame.js";
-import { NODE_TUNING, type Target } from "../../target.js";
+import { NODE_TUNING, type Target, type TargetOptions } from "../../target.js";
 import { connectToPeer, type Dialogue } from "../peer-client.js";
 import { countRows, PeerStack } from "../peer-stack.js";
 import { signatureOf } from "./signature.js";
@@ -11,42 +11,51 @@ import { signatureOf } from "./signature.js";
 const SERVER = fileURLToPath(new URL("server.js", import.meta.url));
 const TEXT_FIELD = '"text":"';
 
+export const connector =
+  (port: number): Target["connect"] =>
+  (number, address, listener) => {
+    const [user, group] = [digitsOf(number), "group" in address ? address.group : undefined];
+    const dialogue: Dialogue = {
+      url: new URL(`ws://${LOOPBACK}:${port}/socket.io/?EIO=4&transport=websocket`),
+      steps: [
+        [undefined, '0{"sid"'],
+        [`40${JSON.stringify({ user, group, signature: signatureOf(user) })}`, '40{"sid"'],
+      ],
+      message: `421${JSON.stringify(["send", group ?? MARKS.peer, MARKS.text])}`,
+      read(text, heard, answer) {
+        if (text.startsWith("42")) heard(text.indexOf(TEXT_FIELD) + TEXT_FIELD.length);
+        else if (text.startsWith("43")) listener.acknowledged();
+        else if (text === "2") answer("3");
+        else listener.failed(`got ${text}`);
+      },
+    };
+    return connectToPeer(dialogue, number, address, listener);
+  };
+
 /** The driver speaks Socket.IO's wire protocol itself, so that it costs no more than for the other servers. */
-export async function startSocketIo(): Promise<Target> {
+export async function startSocketIo({ socketProcesses = 1, bufferPoolMib }: TargetOptions): Promise<Target> {
   const stack = new PeerStack();
-  const database = await stack.addDatabase();
+  const database = await stack.addDatabase(bufferPoolMib);
   await queryOnce(
     database,
     `CREATE TABLE messages (conversation VARBINARY(32), seq BIGINT, sender VARBINARY(16) NOT NULL, text TEXT NOT NULL,
       sent_at TIMESTAMP(3) DEFAULT CURRENT_TIMESTAMP(3), PRIMARY KEY (conversation, seq))`,
   );
   const redis = await stack.add("redis", await Redis.create());
-  const port = await claimPort();
-  const args = [...NODE_TUNING, SERVER, String(port), database, redis.url];
-  await stack.run("node", port, { program: process.execPath, args, env: { NODE_ENV: "production" } });
+  const ports: number[] = [];
+  while (ports.length < socketProcesses) {
+    const port = await claimPort();
+    const args = [...NODE_TUNING, SERVER, String(port), database, redis.url];
+    await stack.run("node", port, { program: process.execPath, args, env: { NODE_ENV: "production" } });
+    ports.push(port);
+  }
 
   return {
     processes: stack.processes,
     createGroup: () => Promise.resolve({ group: "group" }),
     countStored: () => countRows(database, "messages"),
     stop: stack.stop,
-    connect(number, address, listener) {
-      const [user, group] = [digitsOf(number), "group" in address ? address.group : undefined];
-      const dialogue: Dialogue = {
-        url: new URL(`ws://${LOOPBACK}:${port}/socket.io/?EIO=4&transport=websocket`),
-        steps: [
-          [undefined, '0{"sid"'],
-          [`40${JSON.stringify({ user, group, signature: signatureOf(user) })}`, '40{"sid"'],
-        ],
-        message: `421${JSON.stringify(["send", group ?? MARKS.peer, MARKS.text])}`,
-        read(text, heard, answer) {
-          if (text.startsWith("42")) heard(text.indexOf(TEXT_FIELD) + TEXT_FIELD.length);
-          else if (text.startsWith("43")) listener.acknowledged();
-          else if (text === "2") answer("3");
-          else listener.failed(`got ${text}`);
-        },
-      };
-      return connectToPeer(dialogue, number, address, listener);
-    },
+    connect: connector(ports[0]!),
+    entrances: ports.map((where) => ({ module: import.meta.url, where })),
   };
 }

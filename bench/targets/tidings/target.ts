@@ -1,17 +1,38 @@
 import { join } from "node:path";
+import { createSigner } from "fast-jwt";
 import { Deployment } from "../../../stack/deployment.js";
 import { Services } from "../../../stack/services.js";
 import { NODE_TUNING, type Target, type TargetOptions } from "../../target.js";
-import { throughDoors } from "./doors.js";
+import { throughDoors, type Doors } from "./doors.js";
+
+const TOKEN_LIFE_MS = 3_600_000;
+
+type Where = Omit<Doors, "prefix" | "token"> & { jwtSecret: string; options: TargetOptions };
+
+function doorsAt(where: Where) {
+  const sign = createSigner({ key: where.jwtSecret, expiresIn: TOKEN_LIFE_MS });
+  return throughDoors({ ...where, prefix: "user-", token: (sub) => sign({ sub }) }, where.options);
+}
+
+export const connector = (where: Where) => doorsAt(where).connect;
+
+export function processesOf({ nodes }: Deployment, services?: Services): Target["processes"] {
+  const { mysql, redis, rabbitmq } = services ?? {};
+  const ofServices = Object.entries({ mysql, redis, rabbitmq }).flatMap(([name, service]) =>
+    service ? [{ name, pid: service.pid }] : [],
+  );
+  return [...nodes.map(({ role, pid }) => ({ name: role, pid })), ...ofServices];
+}
 
 /** Tidings with its default settings, but for the rate limit: one process for each tier, or one for all. */
 export async function startTidings(way: "cluster" | "standalone", options: TargetOptions): Promise<Target> {
   const { profileDir } = options;
-  const services = way === "cluster" ? await Services.start() : undefined;
+  const services = way === "cluster" ? await Services.start(options.bufferPoolMib) : undefined;
   // The caller's own settings apply too, to try them out.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("TIDINGS_")));
   const tidings = new Deployment({
     services: services?.urls,
+    nodes: { connect: options.socketProcesses ?? 1 },
     env: { TIDINGS_RATE_LIMIT: 0, ...env },
     nodeArgs: (name) => [
       ...NODE_TUNING,
@@ -20,26 +41,15 @@ export async function startTidings(way: "cluster" | "standalone", options: Targe
   });
   await tidings.start();
   const logic = tidings.tier("logic")[0]!;
-  const doors = throughDoors(
-    {
-      wsUrls: tidings.tier("connect").map((node) => node.wsUrl),
-      adminUrl: logic.adminUrl,
-      grpcAddress: logic.grpcAddress,
-      apiKey: tidings.apps.default!.apiKey,
-      prefix: "user-",
-      token: (userId) => tidings.token(userId),
-    },
-    options,
-  );
-  const { mysql, redis, rabbitmq } = services ?? {};
-  const serviceProcesses = Object.entries({ mysql, redis, rabbitmq }).flatMap(([name, service]) =>
-    service ? [{ name, pid: service.pid }] : [],
-  );
+  const wsUrls = tidings.tier("connect").map((node) => node.wsUrl);
+  const where = { wsUrls, adminUrl: logic.adminUrl, grpcAddress: logic.grpcAddress, ...tidings.apps.default!, options };
+  const doors = doorsAt(where);
 
   return {
     ...doors,
+    entrances: wsUrls.map((url) => ({ module: import.meta.url, where: { ...where, wsUrls: [url] } })),
     get processes() {
-      return [...tidings.nodes.map(({ role, pid }) => ({ name: role, pid })), ...serviceProcesses];
+      return processesOf(tidings, services);
     },
     countStored: () => tidings.count("events"),
     coolDown: services && (() => logic.restart()),
