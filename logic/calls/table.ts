@@ -24,7 +24,7 @@ interface Entry {
 
 /** The one table through which every door's calls come in. It knows no feature. */
 export class MethodTable {
-  /** Set once the database can be used. */
+  /** Set while the database can be used. */
   isOpen = false;
   /** Calls that have started and not been answered. */
   running = 0;
@@ -91,7 +91,8 @@ export class MethodTable {
       const result = encode(method.result, await row.handle(request, caller));
       answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
     } catch (error) {
-      const failure = toFailure(error, this.log);
+      // A call that outlasts the stop finds the database closed.
+      const failure = toFailure(this.isOpen || error instanceof Refusal ? error : new Refusal("UNAVAILABLE"), this.log);
       this.refusals.inc({ reason: failure.reason });
       answer({ tag, result: NO_BYTES, error: failure });
     } finally {
