@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Server } from "@grpc/grpc-js";
 import type { FastifyInstance } from "fastify";
 import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
@@ -29,6 +30,9 @@ export class ServerProcess {
   private readonly readyGauge: Gauge;
 
   constructor(private readonly settings: ProcessSettings) {
+    // Calls that wait for a commit outlive a collection, so V8 would come to allocate them all as old objects, and each
+    // would then keep its message alive until the next full collection.
+    setFlagsFromString("--no-allocation-site-pretenuring");
     this.log = createLog(settings.logLevel);
     this.tls = readPrivateTls(settings);
     collectDefaultMetrics({ register: this.metrics });

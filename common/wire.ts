@@ -102,9 +102,27 @@ class Writer {
   }
 }
 
+/** One serves every message, since making one costs more than a small message. proto/ has no fixed-width field to need `view`. */
 class Reader extends BinaryReader {
-  constructor(private readonly source: Buffer) {
-    super(source);
+  private source: Buffer = NO_BYTES;
+  private lastNumber = 0;
+  /** The generated code takes whatever has `toString`, makes a number of that, and refuses what is past 2^53. */
+  private readonly asLong = { toString: () => this.lastNumber } as unknown as bigint;
+
+  read<T>(codec: Codec<T>, source: Buffer): T {
+    this.aimAt(source);
+    try {
+      return codec.decode(this);
+    } finally {
+      this.aimAt(NO_BYTES);
+    }
+  }
+
+  private aimAt(source: Buffer): void {
+    const fields = this as unknown as { buf: Buffer; len: number };
+    this.source = fields.buf = source;
+    this.pos = 0;
+    fields.len = source.length;
   }
 
   override string(): string {
@@ -114,7 +132,6 @@ class Reader extends BinaryReader {
     return text;
   }
 
-  /** The generated code takes whatever has `toString`, and refuses what is past 2^53. */
   override uint64(): bigint {
     let value = 0;
     for (let scale = 1, byte = 0x80; byte & 0x80; scale *= 0x80) {
@@ -122,7 +139,8 @@ class Reader extends BinaryReader {
       byte = this.source[this.advance(1)]!;
       value += (byte & 0x7f) * scale;
     }
-    return value as unknown as bigint;
+    this.lastNumber = value;
+    return this.asLong;
   }
 
   private advance(bytes: number): number {
@@ -133,6 +151,7 @@ class Reader extends BinaryReader {
 }
 
 const writer = new Writer();
+const reader = new Reader(NO_BYTES);
 
 export const asBuffer = (bytes: Uint8Array): Buffer =>
   Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -140,4 +159,4 @@ export const asBuffer = (bytes: Uint8Array): Buffer =>
 export const encode = <T>(codec: Codec<T>, message: T): Buffer => writer.write(codec, message);
 
 /** The result's `bytes` fields are views of `bytes`, not copies. */
-export const decode = <T>(codec: Codec<T>, bytes: Uint8Array): T => codec.decode(new Reader(asBuffer(bytes)));
+export const decode = <T>(codec: Codec<T>, bytes: Uint8Array): T => reader.read(codec, asBuffer(bytes));

@@ -1,9 +1,4 @@
-import {
-  ForwardedCall,
-  type Answer,
-  type AnswerBatch,
-  type CallBatch,
-} from "../../proto/gen/tidings/internal/v1/tiers.js";
+import type { Answer, AnswerBatch, CallBatch, ForwardedCall } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { Refusal } from "../errors.js";
 import { privateId } from "../ids.js";
 import type { Log } from "../log.js";
@@ -13,6 +8,7 @@ import { decode, encode, NO_BYTES } from "../wire.js";
 import type { Cluster } from "./cluster.js";
 import type { Dial, Link } from "./links.js";
 import { ownerOf } from "./rendezvous.js";
+import { Tagged } from "./tagged.js";
 
 /** Outlasts a lease, so that a call survives the replacement of a frozen node. */
 const CALL_DEADLINE_SECONDS = 20;
@@ -51,6 +47,11 @@ export function routeKey({ userId }: CallOrigin, request: { conversationId?: str
   return request.conversationId || (request.to ? privateId(userId, request.to) : userId);
 }
 
+function callFrom(origin: CallOrigin, method: MethodKey, params: Uint8Array): ForwardedCall {
+  const { app, userId, session = "", deviceId = "", byBackend = false, subscribed = false } = origin;
+  return { tag: 0, method, params, app, userId, session, deviceId, byBackend, subscribed };
+}
+
 export const failed = (tag: number, refusal: Refusal): Answer => ({ tag, result: NO_BYTES, error: refusal.failure });
 
 /**
@@ -60,13 +61,11 @@ export const failed = (tag: number, refusal: Refusal): Answer => ({ tag, result:
 export class Router {
   private readonly peers = new Map<string, Peer>();
   private open: Peer[] = [];
-  /** In the order made. */
-  private readonly pending = new Map<number, Pending>();
+  private readonly pending = new Tagged<Pending>();
   private readonly pins = new Map<string, Pin>();
   /** Addresses whose failure has been logged since they last worked. */
   private readonly complainedOf = new Set<string>();
   private unansweredBytes = 0;
-  private lastTag = 0;
   private seconds = 0;
   private clock?: NodeJS.Timeout;
 
@@ -103,13 +102,13 @@ export class Router {
     if (this.unansweredBytes > MAX_UNANSWERED_BYTES) return done(failed(0, new Refusal("OVERLOADED")));
     this.unansweredBytes += call.params.length + CALL_OVERHEAD_BYTES;
     const pending: Pending = { call, key, done, startedAt: this.seconds, peer: undefined, pin: undefined };
-    this.pending.set((call.tag = ++this.lastTag), pending);
+    call.tag = this.pending.add(pending);
     this.place(pending);
   }
 
   /** Makes a call with a decoded request, and resolves with its encoded result. */
   async ask(origin: CallOrigin, key: MethodKey, request: object): Promise<Uint8Array> {
-    const call = ForwardedCall.create({ ...origin, method: key, params: encode(methodOf(key).request, request) });
+    const call = callFrom(origin, key, encode(methodOf(key).request, request));
     const { error, result } = await new Promise<Answer>((done) => this.forward(call, routeKey(origin, request), done));
     if (error) throw Refusal.from(error);
     return result;

@@ -2,7 +2,7 @@
 import { CompiledQuery, sql, type Expression, type Insertable, type SqlBool } from "kysely";
 import { chunks } from "../../common/collections.js";
 import type { Db } from "./database.js";
-import { defer } from "./pipeline.js";
+import { defer, LARGE_STATEMENT_BYTES } from "./pipeline.js";
 import type { Tables } from "./tables.js";
 
 /** From 1,000 values on, MariaDB turns an IN list into a join. */
@@ -10,9 +10,12 @@ const KEYS_PER_SELECT = 999;
 /** MariaDB's time to plan a list of tuples grows faster than its length: 499 took 40 times as long as 100. */
 const TUPLES_PER_SELECT = 100;
 /** Few enough that SQLite keeps a prepared statement for every length. They all go in one round trip anyway. */
-const ROWS_PER_INSERT = 128;
-/** A packet over 16 MiB closes a MariaDB connection, and bytes travel as hex. */
-const BYTES_PER_TRIP = 1 << 20;
+const ROWS_PER_SMALL_INSERT = 128;
+const ROWS_PER_LARGE_INSERT = 1024;
+/** About what a value costs besides its bytes. */
+const VALUE_BYTES = 16;
+/** A packet over 16 MiB closes a MariaDB connection. */
+const BYTES_PER_INSERT = 1 << 20;
 const EMPTY_STATEMENT = CompiledQuery.raw("");
 
 export async function selectInChunks<Key, Row>(
@@ -52,22 +55,26 @@ async function writeRows<Row extends object>(
   const columns = Object.keys(rows[0]!) as (keyof Row)[];
   const tuple = `(${columns.map(() => "?").join(", ")})`;
   const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
-  let bytes = 0;
+  const blobs = columns.filter((column) => rows.some((row) => row[column] instanceof Uint8Array));
+  const sizes = rows.map((row) =>
+    blobs.reduce((bytes, column) => bytes + ((row[column] as Uint8Array | null)?.length ?? 0), columns.length * VALUE_BYTES),
+  );
   for (let next = 0; next < rows.length;) {
+    const { count, isLarge } = nextInsert(sizes, next);
     const parameters: unknown[] = [];
-    let count = 0;
-    for (; count < ROWS_PER_INSERT && next < rows.length && bytes <= BYTES_PER_TRIP; count++) {
-      const row = rows[next++]!;
-      for (const column of columns) {
-        const value = row[column];
-        parameters.push(value);
-        if (value instanceof Uint8Array) bytes += value.length;
-      }
-    }
-    const statement = { ...EMPTY_STATEMENT, sql: start + `${tuple},`.repeat(count - 1) + tuple + end, parameters };
-    await (bytes > BYTES_PER_TRIP ? db.executeQuery(statement) : defer(db, statement));
-    if (bytes > BYTES_PER_TRIP) bytes = 0;
+    for (const stop = next + count; next < stop; next++) for (const column of columns) parameters.push(rows[next]![column]);
+    const text = start + `${tuple},`.repeat(count - 1) + tuple + end;
+    await defer(db, { ...EMPTY_STATEMENT, sql: text, parameters, isLarge });
   }
+}
+
+/** A large insert has a power of two of rows, so that few texts need preparing. */
+function nextInsert(sizes: number[], first: number): { count: number; isLarge: boolean } {
+  let [count, bytes] = [0, 0];
+  while (first + count < sizes.length && count < ROWS_PER_LARGE_INSERT && bytes < BYTES_PER_INSERT)
+    bytes += sizes[first + count++]!;
+  const isLarge = bytes >= LARGE_STATEMENT_BYTES;
+  return { count: isLarge ? 2 ** Math.floor(Math.log2(count)) : Math.min(count, ROWS_PER_SMALL_INSERT), isLarge };
 }
 
 /** Every row must have the same columns, and plain values. In a transaction the statements are deferred. */

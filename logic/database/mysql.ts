@@ -10,7 +10,6 @@ import {
   MysqlQueryCompiler,
   sql,
   type ColumnNode,
-  type CompiledQuery,
   type OnConflictNode,
   type QueryResult,
   type ReferenceNode,
@@ -25,7 +24,7 @@ import mysql, {
 } from "mysql2/promise";
 import type { Log } from "../../common/log.js";
 import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
-import { driverOf, type Lent } from "./pipeline.js";
+import { driverOf, type Lent, type Statement } from "./pipeline.js";
 
 const CONNECTIONS = 8;
 const QUERY_TIMEOUT_MS = 15_000;
@@ -75,7 +74,8 @@ function resultOf(result: RowDataPacket[] | ResultSetHeader, fields: FieldPacket
   return { rows: result };
 }
 
-async function runAll(connection: PoolConnection, statements: CompiledQuery[]): Promise<QueryResult<unknown>[]> {
+async function runTogether(connection: PoolConnection, statements: Statement[]): Promise<QueryResult<unknown>[]> {
+  if (statements.length === 0) return [];
   const sql = statements.map(({ sql, parameters }) => connection.format(sql, parameters)).join(";");
   const timeout = /^(create|alter|drop) /.test(sql) ? undefined : QUERY_TIMEOUT_MS;
   const [results, fields] = await connection.query<RowDataPacket[]>({ sql, timeout });
@@ -83,6 +83,15 @@ async function runAll(connection: PoolConnection, statements: CompiledQuery[]): 
   return results.map((result, i) =>
     resultOf(result as RowDataPacket[], (fields as unknown as FieldPacket[][] | undefined)?.[i] ?? []),
   );
+}
+
+async function runAll(connection: PoolConnection, statements: Statement[]): Promise<QueryResult<unknown>[]> {
+  const large = statements.findIndex(({ isLarge }) => isLarge);
+  if (large < 0) return runTogether(connection, statements);
+  const before = await runTogether(connection, statements.slice(0, large));
+  const { sql, parameters } = statements[large]!;
+  const [result] = await connection.execute<ResultSetHeader>({ sql, timeout: QUERY_TIMEOUT_MS }, parameters as never[]);
+  return [...before, resultOf(result, []), ...(await runAll(connection, statements.slice(large + 1)))];
 }
 
 async function prepare(connection: PoolConnection, forWrites: boolean): Promise<void> {

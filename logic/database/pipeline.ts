@@ -4,14 +4,22 @@ import type { Db } from "./database.js";
 
 export type Outcome = QueryResult<unknown>;
 
+/** From here on, what MySQL saves by not parsing values is worth a round trip. */
+export const LARGE_STATEMENT_BYTES = 96 << 10;
+
+export interface Statement extends CompiledQuery {
+  /** It has many or long values, and one of a few texts, which may be kept prepared. */
+  isLarge?: boolean;
+}
+
 /** A connection as an adapter lends it. */
 export interface Lent {
-  /** Runs statements in order in one round trip, and stops at the first that fails. */
-  run(statements: CompiledQuery[]): Promise<Outcome[]>;
+  /** Runs statements in order, in as few round trips as pays, and stops at the first that fails. */
+  run(statements: Statement[]): Promise<Outcome[]>;
   release(): void;
 }
 
-interface Deferrable extends CompiledQuery {
+interface Deferrable extends Statement {
   /** Marks a statement that may wait. It gets the outcome before the transaction commits, and may throw. */
   later?: (outcome: Outcome) => void;
 }
@@ -22,7 +30,7 @@ const ignore = () => undefined;
 /** In a transaction, the statement goes with the next one that is awaited, which also gets its error. */
 export async function defer(
   db: Db,
-  statement: CompiledQuery,
+  statement: Statement,
   later: (outcome: Outcome) => void = ignore,
 ): Promise<void> {
   await db.executeQuery({ ...statement, later } as Deferrable);

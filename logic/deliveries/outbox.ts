@@ -10,7 +10,7 @@ import { drained, repeat, withDeadline, type Stoppable } from "../../common/wait
 import { decode, encode } from "../../common/wire.js";
 import { DeliveryBatch, type Delivery } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Database, Db } from "../database/database.js";
-import { defer } from "../database/pipeline.js";
+import { defer, LARGE_STATEMENT_BYTES } from "../database/pipeline.js";
 import { Publisher } from "./publisher.js";
 
 /** How long a row is left to the node that wrote it, or to the node that last tried it. */
@@ -88,7 +88,7 @@ export class Outbox {
       Date.now() + GRACE_MS,
       payload,
     ]);
-    await defer(db, insert, ({ insertId }) => recorded(Number(insertId)));
+    await defer(db, { ...insert, isLarge: payload.length >= LARGE_STATEMENT_BYTES }, ({ insertId }) => recorded(Number(insertId)));
   }
 
   /** If it fails, the row brings the deliveries back. */

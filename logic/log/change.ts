@@ -48,6 +48,8 @@ export interface Change<Result> {
   clientId?: string;
   /** Reads whatever else `decide` needs, and may name more users. The change then has its conversation to itself in its batch. */
   load?(db: Db, state: ConversationState): Promise<readonly string[] | undefined>;
+  /** It may write so many rows that its lane should not wait for it. Only with `load`. */
+  isSlow?: boolean;
   /** Throws a refusal, or returns what to do. It changes nothing itself, and may run more than once. */
   decide(situation: Situation): Decision<Result>;
 }

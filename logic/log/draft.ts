@@ -10,6 +10,9 @@ import { rowOf, type EventRow } from "./event-rows.js";
 import { aboutSeqOf, revised } from "./revisions.js";
 import type { ConversationState, Member } from "./state.js";
 
+/** Up to here, searching a draft's own events costs less than indexing them. */
+const FEW_JOBS = 16;
+
 /** A change, and the call that waits for it. */
 export interface Job {
   change: Change<unknown>;
@@ -35,6 +38,7 @@ export class Draft implements Situation {
   private known: Map<number, Event> | undefined = undefined;
   private sent: Map<string, Event> | undefined = undefined;
 
+  private readonly appended: Event[] = [];
   readonly rows: EventRow[] = [];
   readonly deliveries: Delivery[] = [];
   rewritten: Map<number, Event> | undefined = undefined;
@@ -63,11 +67,13 @@ export class Draft implements Situation {
   }
 
   event(seq: number): Event | undefined {
-    return this.known?.get(seq);
+    return this.known?.get(seq) ?? (seq > this.startHead ? this.appended[seq - this.startHead - 1] : undefined);
   }
 
   sentBefore(senderId: string, clientId: string): Event | undefined {
-    return this.sent?.get(`${senderId}\n${clientId}`);
+    const known = this.sent?.get(`${senderId}\n${clientId}`);
+    if (known || this.errand.jobs.length > FEW_JOBS) return known;
+    return this.appended.find((event) => event.message?.clientId === clientId && event.senderId === senderId);
   }
 
   remember(event: Event): void {
@@ -115,7 +121,8 @@ export class Draft implements Situation {
     const frame = frameOf({ event });
     this.rows.push(rowOf(state.key, event, frame));
     deliveriesOfEvent(state, event, frame, isEchoNeedless ? caller.session : "", this.deliveries);
-    if (this.errand.jobs.length > 1) this.remember(event);
+    this.appended.push(event);
+    if (this.errand.jobs.length > FEW_JOBS) this.remember(event);
     if (event.message) return;
 
     this.hasOnlyMessages = false;

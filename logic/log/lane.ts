@@ -14,10 +14,12 @@ const MAX_WAIT_SECONDS = 5;
 
 /** Group commit for one lane. There is no timer: whatever arrives during one commit is the next batch. */
 export class WriteLane {
-  /** In the order in which each conversation's oldest job arrived. */
-  private readonly waiting = new Map<Qualified, Errand>();
-  /** Conversations whose earlier jobs are being retried apart, with how many such retries hold each. */
+  /** In the order in which each conversation's oldest job arrived. Replaced at each batch, for the reason in `Tagged`. */
+  private waiting = new Map<Qualified, Errand>();
+  /** Conversations whose earlier jobs are being committed apart, with how many such commits hold each. */
   private readonly setAside = new Map<Qualified, number>();
+  /** Slow changes go one at a time, so that they take one connection. */
+  private lastSlowCommit = Promise.resolve();
   private isRunning = false;
   private waitingJobs = 0;
   private waitingBytes = 0;
@@ -65,10 +67,15 @@ export class WriteLane {
     const rest: Errand[] = [];
     let [jobCount, bytes] = [0, 0];
     const hasRoom = () => jobCount < MAX_BATCH_JOBS && bytes < MAX_BATCH_BYTES;
-    for (const [id, errand] of this.waiting) {
-      if (!hasRoom() || batch.length === MAX_BATCH_CONVERSATIONS) break;
-      if (this.setAside.size > 0 && this.setAside.has(id)) continue;
+    const { waiting } = this;
+    this.waiting = new Map();
+    for (const errand of waiting.values()) {
       const { address, jobs } = errand;
+      const isHeld = this.setAside.size > 0 && this.setAside.has(address.qualified);
+      if (isHeld || !hasRoom() || batch.length === MAX_BATCH_CONVERSATIONS) {
+        this.waiting.set(address.qualified, errand);
+        continue;
+      }
       let taken = 0;
       // A change that does its own loading would not see the others of its batch, nor they its writes.
       do {
@@ -77,14 +84,20 @@ export class WriteLane {
       } while (taken < jobs.length && hasRoom() && !jobs[taken]!.change.load && !jobs[0]!.change.load);
       const left = taken < jobs.length && { address, jobs: jobs.splice(taken) };
       // One that merely came last keeps its place. At the back it could come last again and again.
-      if (left && batch.length > 0 && !hasRoom()) this.waiting.set(id, left);
-      else if (this.waiting.delete(id) && left) rest.push(left);
-      batch.push(errand);
+      if (left && batch.length > 0 && !hasRoom()) this.waiting.set(address.qualified, left);
+      else if (left) rest.push(left);
+      if (jobs[0]!.change.isSlow) this.commitApart(errand);
+      else batch.push(errand);
     }
     for (const errand of rest) this.waiting.set(errand.address.qualified, errand);
     this.waitingJobs -= jobCount;
     this.waitingBytes -= bytes;
     return batch;
+  }
+
+  private commitApart(errand: Errand): void {
+    this.lastSlowCommit = this.lastSlowCommit.then(() => this.commits.commit([errand], this.hold));
+    this.hold([errand], this.lastSlowCommit);
   }
 
   private readonly hold = (errands: Errand[], work: Promise<void>): void => {

@@ -90,6 +90,7 @@ async function close(
   const changed = await context.writer.submit(address, {
     caller,
     load: ALONE,
+    isSlow: address.kind === "group",
     decide: ({ state, now }) => decided(state, shouldClose(state, now) ? closing(state) : {}),
   });
   await tidy(context, address, caller, maxCommits);
