@@ -33,6 +33,8 @@ import { Writes } from "./writes.js";
 const CHORE_PAUSE_MS = 500;
 /** For what people are waiting to see: a friend who comes online, or the end of a displaced session. */
 const PROMPT_PAUSE_MS = 200;
+/** Marks share commits with sends, which would feel a large round of them. */
+const MARKS_PAUSE_MS = 50;
 
 export interface ConnectParts {
   settings: ConnectSettings;
@@ -125,7 +127,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
           for (const user of await devices.takeContested()) void announcer.announce(user);
         }),
         repeat("report who came and went", PROMPT_PAUSE_MS, log, () => sightings.report()),
-        repeat("report delivered marks", CHORE_PAUSE_MS, log, () => marks.report()),
+        repeat("report delivered marks", MARKS_PAUSE_MS, log, () => marks.report()),
         repeat("time acknowledgements out", CHORE_PAUSE_MS, log, () => acks.expire()),
         repeat("report missing acknowledgements", PROMPT_PAUSE_MS, log, () => acks.report()),
       );

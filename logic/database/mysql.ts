@@ -34,7 +34,8 @@ const IDLE_LIMIT_SECONDS = 5;
 /** The pool closes idle connections before the server does. */
 const POOL_IDLE_MS = 2500;
 
-const CONFLICTS = new Set([1020, 1062, 1213]);
+/** A changed row, a duplicate key, a deadlock, and the overflow of `failUnlessFound`. */
+const CONFLICTS = new Set([1020, 1062, 1213, 1690]);
 const LOCK_WAIT_TIMEOUT = 1205;
 /** Too many connections, a Galera node that is not ready, shutdown, a read-only server, a killed query or connection. */
 const OUTAGES = new Set([1040, 1047, 1053, 1290, 1317, 1836, 1927, 4031]);
@@ -74,15 +75,25 @@ function resultOf(result: RowDataPacket[] | ResultSetHeader, fields: FieldPacket
   return { rows: result };
 }
 
+/** Outside a stored procedure, an overflow is the portable way to fail on a condition. */
+const failUnlessFound = (rows: number) => `set @tidings_guard = 9223372036854775807 + (row_count() <> ${rows})`;
+
 async function runTogether(connection: PoolConnection, statements: Statement[]): Promise<QueryResult<unknown>[]> {
   if (statements.length === 0) return [];
-  const sql = statements.map(({ sql, parameters }) => connection.format(sql, parameters)).join(";");
+  const texts = statements.flatMap(({ sql, parameters, expectedRows }) => {
+    const text = connection.format(sql, parameters);
+    return expectedRows === undefined ? text : [text, failUnlessFound(expectedRows)];
+  });
+  const sql = texts.join(";");
   const timeout = /^(create|alter|drop) /.test(sql) ? undefined : QUERY_TIMEOUT_MS;
   const [results, fields] = await connection.query<RowDataPacket[]>({ sql, timeout });
-  if (statements.length === 1) return [resultOf(results, fields)];
-  return results.map((result, i) =>
-    resultOf(result as RowDataPacket[], (fields as unknown as FieldPacket[][] | undefined)?.[i] ?? []),
-  );
+  if (texts.length === 1) return [resultOf(results, fields)];
+  let next = 0;
+  return statements.map(({ expectedRows }) => {
+    const i = next;
+    next += expectedRows === undefined ? 1 : 2;
+    return resultOf(results[i] as RowDataPacket[], (fields as unknown as FieldPacket[][] | undefined)?.[i] ?? []);
+  });
 }
 
 async function runAll(connection: PoolConnection, statements: Statement[]): Promise<QueryResult<unknown>[]> {

@@ -10,6 +10,8 @@ export const LARGE_STATEMENT_BYTES = 96 << 10;
 export interface Statement extends CompiledQuery {
   /** It has many or long values, and one of a few texts, which may be kept prepared. */
   isLarge?: boolean;
+  /** Unless it finds this many rows, it fails as a `Conflict`. The adapter checks, so a commit can follow in the same trip. */
+  expectedRows?: number;
 }
 
 /** A connection as an adapter lends it. */
@@ -20,7 +22,7 @@ export interface Lent {
 }
 
 interface Deferrable extends Statement {
-  /** Marks a statement that may wait. It gets the outcome before the transaction commits, and may throw. */
+  /** Marks a statement that may wait. It gets the outcome by the time the transaction has committed. */
   later?: (outcome: Outcome) => void;
 }
 
@@ -48,9 +50,9 @@ class Pipeline implements DatabaseConnection {
     return NOTHING_YET as QueryResult<Row>;
   }
 
-  async flush(...last: Deferrable[]): Promise<Outcome> {
-    const statements = [...(this.held?.splice(0) ?? []), ...last];
-    const outcomes = statements.length > 0 ? await this.lent.run(statements) : [];
+  async flush(last: Deferrable): Promise<Outcome> {
+    const statements = [...(this.held?.splice(0) ?? []), last];
+    const outcomes = await this.lent.run(statements);
     statements.forEach(({ later }, i) => later?.(outcomes[i]!));
     return outcomes.at(-1)!;
   }
@@ -76,9 +78,8 @@ export function driverOf(begin: string, borrow: () => Promise<Lent>, destroy: ()
     },
     beginTransaction: (pipeline: Pipeline) => Promise.resolve(void (pipeline.held = [BEGIN])),
     async commitTransaction(pipeline: Pipeline) {
-      await pipeline.flush();
-      pipeline.held = undefined;
       await pipeline.flush(COMMIT);
+      pipeline.held = undefined;
     },
     async rollbackTransaction(pipeline: Pipeline) {
       pipeline.held = undefined;

@@ -6,6 +6,7 @@ import { LRUCache } from "lru-cache";
 export interface Statement {
   sql: string;
   parameters: readonly unknown[];
+  expectedRows?: number;
 }
 
 interface StatementOutcome {
@@ -15,6 +16,10 @@ interface StatementOutcome {
 }
 
 export type WorkerReply = StatementOutcome[] | { error: string; code: unknown };
+
+/** Under a light load the log is copied back in small steps. Left to fill, it would hold up one send in fifty for long. */
+const COMMITS_PER_CHECKPOINT = 64;
+let commits = 0;
 
 const db = new Sqlite(workerData as string);
 db.exec(`
@@ -28,10 +33,11 @@ db.exec(`
 const statements = new LRUCache<string, Sqlite.Statement>({
   maxSize: 1 << 21,
   sizeCalculation: (_statement, sql) => sql.length,
-  memoMethod: (sql) => db.prepare(sql),
+  // Any error ends the transaction anyway, and this spares SQLite a copy of every page that the statement changes.
+  memoMethod: (sql) => db.prepare(sql.replace(/^(insert|update) /, "$1 or rollback ")),
 });
 
-function run({ sql, parameters }: Statement): StatementOutcome {
+function run({ sql, parameters, expectedRows }: Statement): StatementOutcome {
   const statement = statements.memo(sql);
   // libsql binds a number as a real, and takes only a Buffer as a blob.
   const values = parameters.map((value) =>
@@ -43,6 +49,7 @@ function run({ sql, parameters }: Statement): StatementOutcome {
   );
   if (/^(select|with|explain|pragma) /.test(sql)) return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
+  if (changes !== (expectedRows ?? changes)) throw Object.assign(new Error("a row has changed"), { code: "CHANGED" });
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
 }
 
@@ -52,6 +59,8 @@ parentPort!.on("message", (batch: Statement[] | null) => {
     return parentPort!.close();
   }
   try {
+    if (batch[0]!.sql === "begin immediate" && ++commits % COMMITS_PER_CHECKPOINT === 0)
+      db.exec("pragma wal_checkpoint(passive)");
     parentPort!.postMessage(batch.map(run));
   } catch (error) {
     // libsql may leave a failed statement unreset.

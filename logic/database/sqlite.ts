@@ -45,7 +45,7 @@ class Compiler extends SqliteQueryCompiler {
 }
 
 function errorOf({ error, code }: { error: string; code: unknown }): Error {
-  if (/CONSTRAINT_(UNIQUE|PRIMARYKEY)/.test(String(code))) return new Conflict(error);
+  if (/CONSTRAINT_(UNIQUE|PRIMARYKEY)|CHANGED/.test(String(code))) return new Conflict(error);
   if (/BUSY/.test(String(code))) return new LockTimeout();
   return /FULL|IOERR/.test(String(code)) ? new DatabaseDown(new Error(error)) : new Error(error);
 }
@@ -61,7 +61,7 @@ function openConnection(path: string): Db {
     );
     const reply = await new Promise<WorkerReply>((resolve) => {
       settle = resolve;
-      worker!.postMessage(statements.map(({ sql, parameters }): Statement => ({ sql, parameters })));
+      worker!.postMessage(statements.map(({ sql, parameters, expectedRows }): Statement => ({ sql, parameters, expectedRows })));
     });
     if ("error" in reply) throw errorOf(reply);
     for (const row of reply.flatMap(({ rows }) => rows)) {

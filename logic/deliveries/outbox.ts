@@ -78,7 +78,7 @@ export class Outbox {
     await this.deleteConfirmed().catch(() => undefined);
   }
 
-  /** Writes the row for a transaction's deliveries, if they need one. `recorded` gets its id before the commit. */
+  /** Writes the row for a transaction's deliveries, if they need one. `recorded` gets its id by the commit. */
   async record(db: Db, deliveries: Delivery[], recorded: (row: number) => void): Promise<void> {
     const references = referencesOf(deliveries);
     if (references.length === 0) return;

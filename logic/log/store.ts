@@ -4,7 +4,7 @@ import { CompiledQuery } from "kysely";
 import { addTo, groupBy } from "../../common/collections.js";
 import { qualify } from "../../common/ids.js";
 import { insertAll, upsertAll } from "../database/bulk.js";
-import { Conflict, type Db } from "../database/database.js";
+import type { Db } from "../database/database.js";
 import { defer } from "../database/pipeline.js";
 import type { Transaction } from "../deliveries/transaction.js";
 import type { ExtraWrite } from "./change.js";
@@ -18,9 +18,7 @@ async function updateIfUnmoved(db: Db, drafts: Draft[], assignments: string): Pr
   if (drafts.length === 0) return;
   const heads = drafts.map(({ state, startHead }) => `(${state.key},${startHead})`).join();
   const statement = `update conversations set ${assignments} where conversation in (${keysOf(drafts)}) and (conversation + 0, head) in (${heads})`;
-  await defer(db, CompiledQuery.raw(statement), ({ numAffectedRows }) => {
-    if (Number(numAffectedRows) !== drafts.length) throw new Conflict("a head has moved");
-  });
+  await defer(db, { ...CompiledQuery.raw(statement), expectedRows: drafts.length });
 }
 
 /** The usual case, in one statement whose cost grows no faster than the batch. */
