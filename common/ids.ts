@@ -62,7 +62,8 @@ export function parseAddress(app: string, id: string): Address {
   const kind = KINDS.find((known) => known.length === colon && id.startsWith(known));
   const rest = id.slice(colon + 1);
   if (kind === "private") {
-    const [a = "", b = ""] = rest.split(":", 2).map(unescape);
+    const middle = rest.indexOf(":");
+    const [a, b] = [unescape(rest.slice(0, middle)), unescape(rest.slice(middle + 1))];
     const address = privateAddress(app, a, b);
     if (address.id === id && (a === SYSTEM || isId(a)) && isId(b)) return address;
   } else if (kind && isId(rest)) {

@@ -1,7 +1,7 @@
 import type { Router } from "../common/cluster/router.js";
-import { chunks } from "../common/collections.js";
+import { chunks, groupBy } from "../common/collections.js";
 import { Refusal } from "../common/errors.js";
-import { appOf, unqualify, type Qualified } from "../common/ids.js";
+import type { Qualified } from "../common/ids.js";
 
 /** What one `ack` may name, and what one user may have waiting. */
 export const MAX_ACKED_CONVERSATIONS = 1000;
@@ -13,7 +13,7 @@ type Mark = [user: Qualified, conversationId: string, seq: number];
 
 /** Passes on how far private chats have been acknowledged: for each, only the highest `seq` since the last round. */
 export class DeliveredMarks {
-  private readonly waiting = new Map<Qualified, Map<string, number>>();
+  private waiting = new Map<Qualified, Map<string, number>>();
   private count = 0;
 
   constructor(private readonly router: Router) {}
@@ -33,18 +33,22 @@ export class DeliveredMarks {
   /** The slower logic is, the longer a round lasts, and the more acknowledgements each mark of the next one covers. */
   async report(): Promise<void> {
     const marks = [...this.waiting].flatMap(([user, own]) => [...own].map(([id, seq]): Mark => [user, id, seq]));
-    this.waiting.clear();
+    this.waiting = new Map();
     this.count = 0;
-    for (const some of chunks(marks, MARKS_IN_FLIGHT)) await Promise.all(some.map((mark) => this.send(mark)));
+    for (const round of chunks(marks, MARKS_IN_FLIGHT)) {
+      const byOwner = groupBy(round, ([, conversationId]) => this.router.ownerOf(conversationId));
+      await Promise.all([...byOwner.values()].map((some) => this.send(some)));
+    }
   }
 
-  private async send([user, conversationId, seq]: Mark): Promise<void> {
-    // The router goes by `conversationId`, which is no field of the request and is not sent.
-    const request = { conversationId, items: [{ conversationId, seq }] };
+  private async send(marks: Mark[]): Promise<void> {
+    const conversationIds = marks.map(([, conversationId]) => conversationId);
+    const request = { users: marks.map(([user]) => user), conversationIds, seqs: marks.map(([, , seq]) => seq) };
     try {
-      await this.router.ask({ app: appOf(user), userId: unqualify(user) }, "session/ack", request);
+      // A call with no conversation is routed by its user.
+      await this.router.call("internal/noteDelivered", request, { app: "", userId: conversationIds[0]! });
     } catch (error) {
-      if (error instanceof Refusal && error.retryAfterMs) this.add(user, conversationId, seq);
+      if (error instanceof Refusal && error.retryAfterMs) for (const mark of marks) this.add(...mark);
     }
   }
 }

@@ -97,6 +97,11 @@ export class Router {
     this.peers.clear();
   }
 
+  /** The address to which a call with this key would go now. */
+  ownerOf(key: string): string | undefined {
+    return ownerOf(key, this.open)?.address;
+  }
+
   /** Calls `done` exactly once. The router keeps `call`, and sets its tag. */
   forward(call: ForwardedCall, key: string, done: (answer: Answer) => void): void {
     if (this.unansweredBytes > MAX_UNANSWERED_BYTES) return done(failed(0, new Refusal("OVERLOADED")));

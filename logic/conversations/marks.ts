@@ -10,8 +10,6 @@ import { readRow, writeRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
 import { upsertAll } from "../database/bulk.js";
 import type { Flag, MarkColumns } from "../database/tables.js";
-import { signalTo } from "../deliveries/audiences.js";
-import type { Transaction } from "../deliveries/transaction.js";
 import { bulkWrite, type Situation } from "../log/change.js";
 import { POLICIES } from "../log/kinds.js";
 import { loadMemberRows, type MemberRow } from "../log/load.js";
@@ -19,7 +17,7 @@ import type { ConversationState } from "../log/state.js";
 import type { Writer } from "../log/writer.js";
 import { isPrivate, requireMember } from "../membership/standing.js";
 import { writeListChanges, type ListChange } from "../sync/lists.js";
-import { hasReceipts } from "./summaries.js";
+import { hasReceipts, sendReceipt } from "./receipts.js";
 
 type Remark = (marks: MarkColumns) => Partial<MarkColumns>;
 
@@ -44,26 +42,6 @@ const preferencesOf = (marks: MarkColumns) => ({
   clearedSeq: marks.cleared_seq,
 });
 
-function sendReceipt(
-  transaction: Transaction,
-  state: ConversationState,
-  userId: string,
-  before: MarkColumns,
-  after: MarkColumns,
-): void {
-  const hasRead = after.read_seq > before.read_seq;
-  const deliveredSeq = after.delivered_seq > before.delivered_seq ? after.delivered_seq : 0;
-  if (!hasReceipts(state) || !(hasRead || deliveredSeq)) return;
-  const receipt = {
-    conversationId: state.address.id,
-    userId,
-    readSeq: hasRead ? after.read_seq : 0,
-    readAt: hasRead ? after.read_at : 0,
-    deliveredSeq,
-  };
-  for (const delivery of signalTo(state, { receipt }, { exceptUserId: userId })) transaction.deliver(delivery);
-}
-
 /** The conversations' rows are locked by now, so nobody else changes these members' rows. */
 export const marksWrite = bulkWrite<{ state: ConversationState; userId: string; remark: Remark }>(
   async (transaction, remarks) => {
@@ -84,7 +62,8 @@ export const marksWrite = bulkWrite<{ state: ConversationState; userId: string; 
       const preferences = preferencesOf(after);
       if (!isDeepStrictEqual(preferencesOf(before), preferences))
         listChanges.push({ app, userId, list: "conversations", id, value: { preferences } });
-      sendReceipt(transaction, state, userId, before, after);
+      if (after.read_seq > before.read_seq)
+        sendReceipt(transaction, state, { userId, readSeq: after.read_seq, readAt: after.read_at, deliveredSeq: 0 });
     }
     await upsertAll(
       transaction.db,
@@ -101,7 +80,7 @@ function requireMarks({ kind }: Address): void {
 }
 
 /** `remarkFor` sees the conversation, and returns how the caller's marks change, if they can. */
-export function changeMarks(
+function changeMarks(
   writer: Writer,
   address: Address,
   caller: Caller,

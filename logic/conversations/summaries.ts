@@ -8,6 +8,7 @@ import { EventsBySeq } from "../log/event-rows.js";
 import { loadMemberRows } from "../log/load.js";
 import { ConversationState, NO_DETAILS } from "../log/state.js";
 import { isLobby, isPrivate } from "../membership/standing.js";
+import { hasReceipts } from "./receipts.js";
 import { countUnread, findMentions, readSeqOf } from "./unread.js";
 
 /** The caller's views of conversations that they are or were in, in the order of `keys`. */
@@ -29,10 +30,6 @@ function peerOf({ state: { address }, readerId }: View): string {
   if (!readerId || !isPrivate(address) || address.id === privateId(SYSTEM, readerId)) return "";
   return address.users.find((userId) => userId !== readerId) ?? readerId;
 }
-
-/** Only a private chat has receipts, and a block stops them. In a group they would be a storm: `readBy` is asked instead. */
-export const hasReceipts = ({ address, details }: ConversationState) =>
-  address.users.length === 2 && details.blockerIds.length === 0;
 
 /** Describes many conversations in a fixed number of queries. */
 export async function summarize(db: Db, views: View[]): Promise<Conversation[]> {

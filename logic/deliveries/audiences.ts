@@ -65,15 +65,10 @@ export function signalTo(
     exceptSession = "",
   }: { exceptUserId?: string; aboutSeq?: number; exceptSession?: string },
 ): Delivery[] {
-  const delivery = {
-    ...toConversation(state, state.head + 1, frameOf(packet)),
-    signal: true,
-    senderId: exceptUserId,
-    aboutSeq,
-    exceptSession,
-  };
+  const delivery = toConversation(state, state.head + 1, frameOf(packet));
   const userIds = delivery.userIds.filter((userId) => userId !== exceptUserId);
-  return delivery.userIds.length > 0 && userIds.length === 0 ? [] : [{ ...delivery, userIds }];
+  if (delivery.userIds.length > 0 && userIds.length === 0) return [];
+  return [{ ...delivery, userIds, signal: true, senderId: exceptUserId, aboutSeq, exceptSession }];
 }
 
 /** Adds the deliveries of an event that `state` has just applied. */

@@ -1,20 +1,26 @@
 // What connect passes on of its sessions' acknowledgements, and of those that did not come.
-import { internalRow, writeRow, type Row } from "../calls/rows.js";
+import { Refusal } from "../../common/errors.js";
+import { appOf, parseAddress, unqualify, type Qualified } from "../../common/ids.js";
+import { Caller } from "../calls/caller.js";
+import { internalRow, type Row } from "../calls/rows.js";
 import type { Context } from "../context.js";
-import { changeMarks } from "../conversations/marks.js";
+import { Delivered } from "../conversations/delivered.js";
 import { notifyUnacknowledged } from "../notifications/unacknowledged.js";
 
 export const acknowledgementRows = (context: Context): Row[] => [
   // Connect sends each private chat's to its owner, where they share the commits of its messages.
-  writeRow(["session/ack"], async ({ items }, caller) => {
-    await Promise.all(
-      items.map((item) =>
-        changeMarks(context.writer, caller.addressIn(item), caller, ({ state }) => {
-          const seq = Math.min(item.seq, state.head);
-          return seq === 0 ? undefined : (marks) => ({ delivered_seq: Math.max(seq, marks.delivered_seq) });
-        }),
-      ),
-    );
+  internalRow("internal/noteDelivered", async ({ users, conversationIds, seqs }) => {
+    const commits = (users as Qualified[]).flatMap((user, i) => {
+      const app = context.apps.named(appOf(user));
+      if (!app) return [];
+      const mark = new Delivered(Caller.acting(app, unqualify(user)), seqs[i]!);
+      return context.writer.submit(parseAddress(app.name, conversationIds[i]!), mark);
+    });
+    // One that is refused for good must not hide one that is worth sending again.
+    for (const outcome of await Promise.allSettled(commits)) {
+      const error: unknown = outcome.status === "rejected" && outcome.reason;
+      if (error instanceof Error && !(error instanceof Refusal && !error.retryAfterMs)) throw error;
+    }
     return {};
   }),
 
