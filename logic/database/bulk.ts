@@ -57,12 +57,16 @@ async function writeRows<Row extends object>(
   const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
   const blobs = columns.filter((column) => rows.some((row) => row[column] instanceof Uint8Array));
   const sizes = rows.map((row) =>
-    blobs.reduce((bytes, column) => bytes + ((row[column] as Uint8Array | null)?.length ?? 0), columns.length * VALUE_BYTES),
+    blobs.reduce(
+      (bytes, column) => bytes + ((row[column] as Uint8Array | null)?.length ?? 0),
+      columns.length * VALUE_BYTES,
+    ),
   );
   for (let next = 0; next < rows.length;) {
     const { count, isLarge } = nextInsert(sizes, next);
     const parameters: unknown[] = [];
-    for (const stop = next + count; next < stop; next++) for (const column of columns) parameters.push(rows[next]![column]);
+    for (const stop = next + count; next < stop; next++)
+      for (const column of columns) parameters.push(rows[next]![column]);
     const text = start + `${tuple},`.repeat(count - 1) + tuple + end;
     await defer(db, { ...EMPTY_STATEMENT, sql: text, parameters, isLarge });
   }

@@ -30,11 +30,7 @@ const NOTHING_YET: Outcome = { rows: [] };
 const ignore = () => undefined;
 
 /** In a transaction, the statement goes with the next one that is awaited, which also gets its error. */
-export async function defer(
-  db: Db,
-  statement: Statement,
-  later: (outcome: Outcome) => void = ignore,
-): Promise<void> {
+export async function defer(db: Db, statement: Statement, later: (outcome: Outcome) => void = ignore): Promise<void> {
   await db.executeQuery({ ...statement, later } as Deferrable);
 }
 

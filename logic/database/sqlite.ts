@@ -61,7 +61,9 @@ function openConnection(path: string): Db {
     );
     const reply = await new Promise<WorkerReply>((resolve) => {
       settle = resolve;
-      worker!.postMessage(statements.map(({ sql, parameters, expectedRows }): Statement => ({ sql, parameters, expectedRows })));
+      worker!.postMessage(
+        statements.map(({ sql, parameters, expectedRows }): Statement => ({ sql, parameters, expectedRows })),
+      );
     });
     if ("error" in reply) throw errorOf(reply);
     for (const row of reply.flatMap(({ rows }) => rows)) {

@@ -88,7 +88,9 @@ export class Outbox {
       Date.now() + GRACE_MS,
       payload,
     ]);
-    await defer(db, { ...insert, isLarge: payload.length >= LARGE_STATEMENT_BYTES }, ({ insertId }) => recorded(Number(insertId)));
+    await defer(db, { ...insert, isLarge: payload.length >= LARGE_STATEMENT_BYTES }, ({ insertId }) =>
+      recorded(Number(insertId)),
+    );
   }
 
   /** If it fails, the row brings the deliveries back. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeCluster, range, type SocketClient, TcpProxy, until } from "../support/index.js";
 
-/** A commit takes two round trips, so this holds the database to about one commit a second. */
+/** In each direction. A full batch takes several round trips, so this holds the database to some hundred messages a second. */
 const DELAY_MS = 250;
 const USERS = 100;
 const TICK_MS = 100;

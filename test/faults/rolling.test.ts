@@ -16,22 +16,31 @@ test("stopping and starting every node in turn under load fails no send, and eac
 let redisLink: TcpProxy | undefined;
 afterAll(() => redisLink?.close());
 
-describeCluster("a logic node that stops before connect hears of it", { nodes: { connect: 0, logic: 1, push: 0 } }, (server) => {
-  test("refuses the last calls as retryable", async () => {
-    redisLink = await TcpProxy.before(String(server.env.TIDINGS_REDIS_URL));
-    await (await server.add("connect", { TIDINGS_REDIS_URL: redisLink.url })).start();
-    const { socket, strayReplies } = await server.connect("alice");
-    let sent = 0;
-    const sender = setInterval(() => {
-      const params = { to: "bob", clientId: String(++sent), text: "hello" };
-      socket.send(JSON.stringify({ jsonrpc: "2.0", id: "flood", method: "send", params }));
-    }, 1);
-    await until("the first answer", () => strayReplies.length > 0);
-    redisLink.blackHole();
-    expect(await server.tier("logic")[0]!.stop().finally(() => clearInterval(sender))).toBe(0);
+describeCluster(
+  "a logic node that stops before connect hears of it",
+  { nodes: { connect: 0, logic: 1, push: 0 } },
+  (server) => {
+    test("refuses the last calls as retryable", async () => {
+      redisLink = await TcpProxy.before(String(server.env.TIDINGS_REDIS_URL));
+      await (await server.add("connect", { TIDINGS_REDIS_URL: redisLink.url })).start();
+      const { socket, strayReplies } = await server.connect("alice");
+      let sent = 0;
+      const sender = setInterval(() => {
+        const params = { to: "bob", clientId: String(++sent), text: "hello" };
+        socket.send(JSON.stringify({ jsonrpc: "2.0", id: "flood", method: "send", params }));
+      }, 1);
+      await until("the first answer", () => strayReplies.length > 0);
+      redisLink.blackHole();
+      expect(
+        await server
+          .tier("logic")[0]!
+          .stop()
+          .finally(() => clearInterval(sender)),
+      ).toBe(0);
 
-    const reasons = () => new Set(strayReplies.flatMap(({ error }) => error?.data.reason ?? []));
-    await until("a refusal", () => reasons().size > 0);
-    expect([...reasons()]).toEqual(["UNAVAILABLE"]);
-  });
-});
+      const reasons = () => new Set(strayReplies.flatMap(({ error }) => error?.data.reason ?? []));
+      await until("a refusal", () => reasons().size > 0);
+      expect([...reasons()]).toEqual(["UNAVAILABLE"]);
+    });
+  },
+);
