@@ -121,8 +121,7 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
       await Promise.all([cluster.leave(), ...chores.map((chore) => chore.stop())]);
       await drained(() => table.running + router.unanswered);
       await http.close();
-      // A node that has not heard of the leaving yet goes on calling.
-      table.isOpen = false;
+      table.isClosed = true;
       await drained(() => table.running);
       router.stop();
       await outbox.stop();

@@ -24,8 +24,10 @@ interface Entry {
 
 /** The one table through which every door's calls come in. It knows no feature. */
 export class MethodTable {
-  /** Set while the database can be used. */
+  /** Set once the database can be used. */
   isOpen = false;
+  /** Set at the end of a stop. Calls that come or break then get no answer, so their node makes them again elsewhere. */
+  isClosed = false;
   /** Calls that have started and not been answered. */
   running = 0;
   private reading = 0;
@@ -68,7 +70,7 @@ export class MethodTable {
     const outgoing = new TurnBatch<Answer>((answers) => send({ answers }));
     const answer = (each: Answer) => outgoing.add(each, each.result.length);
     return ({ calls }) => {
-      for (const call of calls) void this.run(call, answer);
+      if (!this.isClosed) for (const call of calls) void this.run(call, answer);
     };
   };
 
@@ -91,8 +93,8 @@ export class MethodTable {
       const result = encode(method.result, await row.handle(request, caller));
       answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
     } catch (error) {
-      // A call that outlasts the stop finds the database closed.
-      const failure = toFailure(this.isOpen || error instanceof Refusal ? error : new Refusal("UNAVAILABLE"), this.log);
+      if (this.isClosed && !(error instanceof Refusal)) return;
+      const failure = toFailure(error, this.log);
       this.refusals.inc({ reason: failure.reason });
       answer({ tag, result: NO_BYTES, error: failure });
     } finally {

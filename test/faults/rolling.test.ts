@@ -18,15 +18,15 @@ afterAll(() => redisLink?.close());
 
 describeCluster(
   "a logic node that stops before connect hears of it",
-  { nodes: { connect: 0, logic: 1, push: 0 } },
+  { nodes: { connect: 0, logic: 2, push: 0 } },
   (server) => {
-    test("refuses the last calls as retryable", async () => {
+    test("fails none of the last calls", async () => {
       redisLink = await TcpProxy.before(String(server.env.TIDINGS_REDIS_URL));
       await (await server.add("connect", { TIDINGS_REDIS_URL: redisLink.url })).start();
       const { socket, strayReplies } = await server.connect("alice");
       let sent = 0;
       const sender = setInterval(() => {
-        const params = { to: "bob", clientId: String(++sent), text: "hello" };
+        const params = { to: `peer-${++sent % 50}`, clientId: String(sent), text: "hello" };
         socket.send(JSON.stringify({ jsonrpc: "2.0", id: "flood", method: "send", params }));
       }, 1);
       await until("the first answer", () => strayReplies.length > 0);
@@ -38,9 +38,8 @@ describeCluster(
           .finally(() => clearInterval(sender)),
       ).toBe(0);
 
-      const reasons = () => new Set(strayReplies.flatMap(({ error }) => error?.data.reason ?? []));
-      await until("a refusal", () => reasons().size > 0);
-      expect([...reasons()]).toEqual(["UNAVAILABLE"]);
+      await until("every answer", () => strayReplies.length === sent);
+      expect(strayReplies.filter(({ error }) => error).slice(0, 3)).toEqual([]);
     });
   },
 );
