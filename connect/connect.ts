@@ -15,7 +15,7 @@ import { Acks } from "./acks.js";
 import { Announcer } from "./announcer.js";
 import { Buckets } from "./buckets.js";
 import { Calls } from "./calls.js";
-import { DeliveredMarks } from "./delivered-marks.js";
+import { DeliveredMarks, MARKS_PAUSE_MS } from "./delivered-marks.js";
 import { Devices } from "./devices.js";
 import { LobbyReports } from "./lobby-reports.js";
 import { Logins } from "./logins.js";
@@ -33,8 +33,6 @@ import { Writes } from "./writes.js";
 const CHORE_PAUSE_MS = 500;
 /** For what people are waiting to see: a friend who comes online, or the end of a displaced session. */
 const PROMPT_PAUSE_MS = 200;
-/** Marks share commits with sends, which would feel a large round of them. */
-const MARKS_PAUSE_MS = 50;
 
 export interface ConnectParts {
   settings: ConnectSettings;
@@ -142,7 +140,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
       // The reports need logic, which may be stopping too.
       let unfinished = 1;
       void Promise.all([announcer.publishSoon(), ...chores.map((chore) => chore.stop())])
-        .then(() => Promise.allSettled([acks.report(), marks.report(), sightings.report()]))
+        .then(() => Promise.allSettled([acks.report(), marks.reportAll(), sightings.report()]))
         .then(() => unfinished--);
       await drained(() => unfinished);
       router.stop();

@@ -15,18 +15,18 @@ const lookUps = (server: TestServer, result: string) =>
   server.tier("push")[0]!.metric("tidings_push_online_lookups_total", `"${result}"`);
 
 export function testCosts(server: TestServer, { databaseTap }: Network): void {
-  /** How many round trips to the database during `work` mention a table, and how long it took. */
-  async function count(table: string, work: () => Promise<unknown>) {
+  /** How many round trips to the database during `work` contain `sql`, and how long it took. */
+  async function count(sql: string, work: () => Promise<unknown>) {
     const startedAt = Date.now();
     databaseTap.requests = [];
     await work();
-    const trips = databaseTap.requests.filter((text) => text.includes(`\`${table}\``)).length;
+    const trips = databaseTap.requests.filter((text) => text.includes(sql)).length;
     return { trips, seconds: (Date.now() - startedAt) / 1000 };
   }
 
   test("logins and requests share their readings of the revocations, and acks share their writes", async () => {
     const [aliceId, bobId] = server.users("alice", "bob");
-    const logins = await count("revocations", async () => {
+    const logins = await count("`revocations`", async () => {
       for (const n of range(1, 60)) await (await server.connect(`visitor-${n}`)).close();
       for (const n of range(1, 60)) await presenceOf(server.http(`visitor-${n}`), aliceId);
     });
@@ -35,7 +35,7 @@ export function testCosts(server: TestServer, { databaseTap }: Network): void {
     expect(logins.trips).toBeLessThanOrEqual(2 * (4 * logins.seconds + 2));
 
     const [alice, bob] = [await server.connect(aliceId), await server.connect(bobId, { acks: true })];
-    const marks = await count("delivered_seq", async () => {
+    const marks = await count("update `delivered_seq`", async () => {
       for (const n of range(1, 60)) await ack(bob, await alice.send(bobId, `m${n}`));
       await alice.waitFor("receipt", ({ deliveredSeq }) => deliveredSeq === 60);
     });
