@@ -12,13 +12,17 @@ const GROUP_SIZE = 20;
 /** Compiled code and the heap's own bookkeeping still settle by a little. */
 const SLACK = { heap: 1.1, files: 1.1 };
 
-const sample = async (node: TidingsNode) => ({
-  heap: (await node.metric("nodejs_heap_size_used_bytes")) + (await node.metric("nodejs_external_memory_bytes")),
-  files: await node.metric("process_open_fds"),
-});
+/** A quiet process may go minutes without a full collection, and its garbage would pass for growth. */
+const COLLECT_ON_SIGNAL = ["--expose-gc", "--import", 'data:text/javascript,process.on("SIGUSR2", () => gc())'];
 
-// A small heap is collected often, so the lowest sample of a few minutes is what is really alive.
-const setup = { nodeArgs: () => ["--max-old-space-size=256"], env: { TIDINGS_TAIL_CACHE_BYTES: 4 << 20 } };
+async function sample(node: TidingsNode) {
+  process.kill(node.pid, "SIGUSR2");
+  const files = await node.metric("process_open_fds");
+  const heap = (await node.metric("nodejs_heap_size_used_bytes")) + (await node.metric("nodejs_external_memory_bytes"));
+  return { heap, files };
+}
+
+const setup = { nodeArgs: () => COLLECT_ON_SIGNAL, env: { TIDINGS_TAIL_CACHE_BYTES: 4 << 20 } };
 
 describeCluster(`${MINUTES} minutes of chat with connection churn`, setup, (server) => {
   const userId = (n: number) => `user-${n % USERS}`;
@@ -65,7 +69,7 @@ describeCluster(`${MINUTES} minutes of chat with connection churn`, setup, (serv
         online
           .splice(0, Math.max(0, online.length - ONLINE))
           .forEach(({ socket }, i) => (i % 2 ? socket.close() : socket.terminate()));
-        for (const [i, node] of round % 3 === 0 ? server.nodes.entries() : []) {
+        for (const [i, node] of round % 20 === 0 ? server.nodes.entries() : []) {
           const [{ heap, files }, lowest] = [await sample(node), quarter[i]!];
           quarter[i] = { heap: Math.min(lowest.heap, heap), files: Math.min(lowest.files, files) };
         }
