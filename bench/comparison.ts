@@ -26,7 +26,7 @@ export const USUAL_RUNS: Run[] = [
   ...runs("first", ["cluster", "socketio"]),
   ...runs("group", EVERY_SERVER),
   ...runs("paced", EVERY_SERVER),
-  ...runs("idle", ["cluster", ...PEERS]),
+  ...runs("idle", ["cluster", "socketio"]),
 ];
 
 /** Each is larger when it is better. */
@@ -54,6 +54,17 @@ const GOALS: [ours: string, measure: keyof typeof MEASURES, times: number, peers
   ["idle, cluster", "memory", 5],
   ["idle, cluster", "CPU", 2],
 ];
+
+/** The round with the middle rate, with the middle p99 and memory of all the rounds. */
+export function medianOf(rounds: Measurement[]): Measurement {
+  const middleBy = (score: (measured: Measurement) => number) =>
+    rounds.toSorted((a, b) => score(a) - score(b))[rounds.length >> 1]!;
+  return {
+    ...middleBy(MEASURES.rate),
+    p99Ms: middleBy(MEASURES.p99).p99Ms,
+    kibEach: middleBy(MEASURES.memory).kibEach,
+  };
+}
 
 /** One line for each goal whose runs were made. */
 export function compare(results: Map<string, Measurement>): string[] {

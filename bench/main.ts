@@ -1,8 +1,11 @@
 // This process is the driver and nothing else: every server runs in a process of its own, started anew for each run.
+import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Argument, Command, Option } from "commander";
+import { addTo } from "../common/collections.js";
+import { chartOf } from "./chart.js";
 import { FEATURES, MISSING_PEERS, runFeature, TARGETS } from "./choices.js";
-import { compare, nameOf, USUAL_RUNS, type Run } from "./comparison.js";
+import { compare, medianOf, nameOf, USUAL_RUNS, type Run } from "./comparison.js";
 import { describe } from "./report.js";
 import { addTimingOptions, SETUPS, timingOf, WORKLOADS, type TimingOptions } from "./run-options.js";
 import type { Measurement } from "./traffic.js";
@@ -11,6 +14,8 @@ interface Options extends TimingOptions {
   target?: string[];
   protocol?: Run["protocol"];
   acks: boolean;
+  rounds: string;
+  chart?: string;
   cpuProf?: string;
   json?: boolean;
   small?: boolean;
@@ -23,13 +28,17 @@ const command = addTimingOptions(new Command("bench"))
   .addArgument(new Argument("[names...]", "workloads and features; all of them by default").choices(ALL))
   .addOption(new Option("--target <names...>", "by default Tidings and its peers").choices(Object.keys(TARGETS)))
   .addOption(new Option("--protocol <name>", "with --target").choices(["binary", "json", "grpc"]))
+  .addOption(
+    new Option("--rounds <n>", "servers take turns, and ratios are of medians").choices(["1", "3", "5"]).default("1"),
+  )
+  .option("--chart <file>", "draw the figures as SVG")
   .option("--no-acks", "Tidings's clients do not acknowledge what they get")
   .option("--cpu-prof <folder>", "write a CPU profile of each tidings process")
   .option("--json", "print each run as one line of JSON")
   .option("--small", "run features at a small size; every other option is for workloads")
   .parse();
 const options = command.opts<Options>();
-const results = new Map<string, Measurement>();
+const results = new Map<string, Measurement[]>();
 
 async function measure(run: Run): Promise<void> {
   const lack = MISSING_PEERS[run.target];
@@ -42,7 +51,7 @@ async function measure(run: Run): Promise<void> {
   });
   try {
     const measured = await WORKLOADS[run.workload]!(target, timingOf(options));
-    results.set(nameOf(run), measured);
+    addTo(results, nameOf(run), measured);
     console.log(options.json ? JSON.stringify({ ...run, ...measured }) : describe(nameOf(run), measured));
   } finally {
     await target.stop();
@@ -60,8 +69,12 @@ const reportFailure = (title: string) => (error: unknown) => {
 
 for (const name of command.args.length > 0 ? command.args : ALL) {
   if (FEATURES.includes(name)) await runFeature(name, { small: options.small ?? false }).catch(reportFailure(name));
-  else for (const run of runsOf(name)) await measure(run).catch(reportFailure(nameOf(run)));
+  else
+    for (const run of Array<Run[]>(Number(options.rounds)).fill(runsOf(name)).flat())
+      await measure(run).catch(reportFailure(nameOf(run)));
 }
-for (const line of compare(results)) console.error(line);
+const medians = new Map([...results].map(([name, rounds]) => [name, medianOf(rounds)]));
+for (const line of compare(medians)) console.error(line);
+if (options.chart) writeFileSync(options.chart, chartOf(medians));
 // A run that failed half-way may have left servers, which end with this process.
 if (process.exitCode) process.exit();

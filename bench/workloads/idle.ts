@@ -8,9 +8,9 @@ import type { Holding } from "./idle-holder.js";
 
 const CONNECTIONS_PER_PROCESS = 15_000;
 const LOGINS_AT_ONCE = 100;
-const STARTING_MS = 5000;
-/** No collection is forced: this is the memory that an operator would see a minute later. */
-const SETTLE_MS = 60_000;
+// No collection is forced. Left alone, V8 gives back the garbage of a start after a minute, and that of a burst within two.
+const STARTING_MS = 70_000;
+const SETTLE_MS = 110_000;
 
 /** Users sign in, a hundred at a time, and then say nothing. A driver process holds each server process's share. */
 export async function idle({ processes, entrances }: Target): Promise<Measurement> {
