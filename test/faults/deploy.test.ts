@@ -92,7 +92,8 @@ describeCluster("the proxy", { nodes: { push: 1 } }, (server) => {
     });
     try {
       const url = `ws://127.0.0.1:${port}/ws`;
-      const devices = [await eventually(() => server.connect("bob", { url })), await server.connect("bob", { url })];
+      await nginx.answers(() => fetch(`http://127.0.0.1:${port}/`));
+      const devices = [await server.connect("bob", { url }), await server.connect("bob", { url })];
       const alice = new HttpClient(`http://127.0.0.1:${port}/v1/chat`, server.http("alice").headers);
       for (const n of range(1, 4)) {
         const sent = await alice.send("bob", `message ${n}`);

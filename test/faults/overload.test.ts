@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeCluster, range, type SocketClient, TcpProxy, until } from "../support/index.js";
 
-/** In each direction. A full batch takes several round trips, so this holds the database to some hundred messages a second. */
-const DELAY_MS = 250;
+/** In each direction. A full batch takes about six round trips, so this holds the database to one commit a second. */
+const DELAY_MS = 80;
 const USERS = 100;
 const TICK_MS = 100;
 const CAPACITY_SECONDS = 15;
