@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeCluster, range, type SocketClient, TcpProxy, until } from "../support/index.js";
+import { COLLECT_ON_SIGNAL, liveBytes } from "../support/memory.js";
 
 /** In each direction. A full batch takes about six round trips, so this holds the database to one commit a second. */
 const DELAY_MS = 80;
@@ -7,7 +8,7 @@ const USERS = 100;
 const TICK_MS = 100;
 const CAPACITY_SECONDS = 15;
 const OVERLOAD_SECONDS = 90;
-/** The garbage collector lets a heap swing by about this much. */
+/** The queue fills and empties by a batch at a time. */
 const MEMORY_SLACK = 1.25;
 
 let proxy: TcpProxy;
@@ -17,6 +18,7 @@ describeCluster(
   "three times what a throttled database can take",
   {
     nodes: { connect: 1, logic: 1, push: 1 },
+    nodeArgs: () => COLLECT_ON_SIGNAL,
     async before({ env }) {
       proxy = await TcpProxy.before(String(env.TIDINGS_MYSQL_URL));
       env.TIDINGS_MYSQL_URL = proxy.url;
@@ -58,8 +60,7 @@ describeCluster(
       return (counts.stored - before.stored) / elapsed();
     }
 
-    const memory = () =>
-      Promise.all(server.nodes.map(async (node) => (await node.metric("process_resident_memory_bytes")) / 2 ** 20));
+    const memory = () => Promise.all(server.nodes.map(async (node) => (await liveBytes(node)) / 2 ** 20));
 
     test("the excess is refused as retryable, throughput holds, and memory stays flat", async () => {
       clients = await Promise.all(range(0, USERS - 1).map((n) => server.connect(`user-${n}`)));

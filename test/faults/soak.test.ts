@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TidingsNode } from "../../stack/node.js";
 import { describeCluster, range, SocketClient } from "../support/index.js";
+import { COLLECT_ON_SIGNAL, liveBytes } from "../support/memory.js";
 
 const MINUTES = 20;
 const ROUND_MS = 1000;
@@ -12,15 +13,10 @@ const GROUP_SIZE = 20;
 /** Compiled code and the heap's own bookkeeping still settle by a little. */
 const SLACK = { heap: 1.1, files: 1.1 };
 
-/** A quiet process may go minutes without a full collection, and its garbage would pass for growth. */
-const COLLECT_ON_SIGNAL = ["--expose-gc", "--import", 'data:text/javascript,process.on("SIGUSR2", () => gc())'];
-
-async function sample(node: TidingsNode) {
-  process.kill(node.pid, "SIGUSR2");
-  const files = await node.metric("process_open_fds");
-  const heap = (await node.metric("nodejs_heap_size_used_bytes")) + (await node.metric("nodejs_external_memory_bytes"));
-  return { heap, files };
-}
+const sample = async (node: TidingsNode) => ({
+  heap: await liveBytes(node),
+  files: await node.metric("process_open_fds"),
+});
 
 const setup = { nodeArgs: () => COLLECT_ON_SIGNAL, env: { TIDINGS_TAIL_CACHE_BYTES: 4 << 20 } };
 
