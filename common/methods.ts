@@ -41,7 +41,7 @@ export interface Method {
   request: Codec<object>;
   result: Codec<object>;
   requestFromJson(json: unknown): object;
-  requestFromBytes(bytes: Uint8Array): object;
+  requestFromBytes(bytes: Uint8Array, read?: typeof decode): object;
   resultToJson(encoded: Uint8Array): string;
 }
 
@@ -59,9 +59,9 @@ function methodsOf(service: ServiceName): Method[] {
       request,
       result,
       requestFromJson: jsonReader(input),
-      requestFromBytes(bytes) {
+      requestFromBytes(bytes, read = decode) {
         try {
-          return decode(request, bytes);
+          return read(request, bytes);
         } catch (error) {
           throw new Refusal("MALFORMED", `The params are not a ${input.name}: ${(error as Error).message}.`);
         }

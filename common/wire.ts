@@ -14,6 +14,8 @@ export const NO_BYTES = Buffer.alloc(0);
 /** Below this length, a loop beats a call into native code. */
 const SHORT_STRING = 40;
 const MAX_VARINT_BYTES = 10;
+/** More than any id takes, a private chat's included. */
+const MAX_SKIMMED_BYTES = 1024;
 
 const varintSize = (value: number) =>
   value < 0x80 ? 1 : value < 0x4000 ? 2 : value < 0x200000 ? 3 : value < 0x10000000 ? 4 : 5;
@@ -60,7 +62,7 @@ class Writer {
 
   string(value: string): this {
     const { length } = value;
-    this.reserve(3 * length + MAX_VARINT_BYTES);
+    this.reserve(3 * length + 2 * MAX_VARINT_BYTES);
     if (length < SHORT_STRING) {
       const { buffer, position } = this;
       let i = 0;
@@ -71,10 +73,10 @@ class Writer {
         return this;
       }
     }
-    const bytes = Buffer.byteLength(value);
-    this.uint32(bytes);
-    this.position += this.buffer.write(value, this.position, bytes);
-    return this;
+    // Counting the bytes first would take as long as writing them.
+    this.fork();
+    this.position += this.buffer.write(value, this.position);
+    return this.join();
   }
 
   fork(): this {
@@ -105,11 +107,13 @@ class Writer {
 /** One serves every message, since making one costs more than a small message. proto/ has no fixed-width field to need `view`. */
 class Reader extends BinaryReader {
   private source: Buffer = NO_BYTES;
+  private maxStringBytes = 0;
   private lastNumber = 0;
   /** The generated code takes whatever has `toString`, makes a number of that, and refuses what is past 2^53. */
   private readonly asLong = { toString: () => this.lastNumber } as unknown as bigint;
 
-  read<T>(codec: Codec<T>, source: Buffer): T {
+  read<T>(codec: Codec<T>, source: Buffer, maxStringBytes: number): T {
+    this.maxStringBytes = maxStringBytes;
     this.aimAt(source);
     try {
       return codec.decode(this);
@@ -127,6 +131,7 @@ class Reader extends BinaryReader {
 
   override string(): string {
     const start = this.advance(this.uint32());
+    if (this.pos - start > this.maxStringBytes) return "";
     const text = this.source.toString(undefined, start, this.pos);
     if (text.includes("\uFFFD") && !isUtf8(this.source.subarray(start, this.pos))) throw new Error("invalid UTF-8");
     return text;
@@ -159,4 +164,7 @@ export const asBuffer = (bytes: Uint8Array): Buffer =>
 export const encode = <T>(codec: Codec<T>, message: T): Buffer => writer.write(codec, message);
 
 /** The result's `bytes` fields are views of `bytes`, not copies. */
-export const decode = <T>(codec: Codec<T>, bytes: Uint8Array): T => reader.read(codec, asBuffer(bytes));
+export const decode = <T>(codec: Codec<T>, bytes: Uint8Array): T => reader.read(codec, asBuffer(bytes), Infinity);
+
+/** Like `decode`, for a reader that only wants the ids: long strings are left empty, and unchecked. */
+export const skim: typeof decode = (codec, bytes) => reader.read(codec, asBuffer(bytes), MAX_SKIMMED_BYTES);

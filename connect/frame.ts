@@ -1,7 +1,7 @@
 import { descriptors } from "../common/descriptors.js";
 import { frameOf } from "../common/frames.js";
 import { jsonWriter } from "../common/json.js";
-import { asBuffer, decode } from "../common/wire.js";
+import { asBuffer, decode, skim } from "../common/wire.js";
 import { ServerFrame, type Packet } from "../proto/gen/tidings/v1/socket.js";
 
 const NOTIFICATIONS = descriptors.getMessage("tidings.v1.Packet")!.fields.map((field) => ({
@@ -12,7 +12,7 @@ const NOTIFICATIONS = descriptors.getMessage("tidings.v1.Packet")!.fields.map((f
 /** Notifications on their way to many sessions. They are decoded and turned into JSON once, and only if a session needs it. */
 export class Frame {
   readonly binary: Buffer;
-  private cachedPackets: Packet[] | undefined = undefined;
+  private cachedOutlines: Packet[] | undefined = undefined;
   private cachedTexts: Buffer[] | undefined = undefined;
 
   constructor(encoded: Uint8Array) {
@@ -20,7 +20,10 @@ export class Frame {
   }
 
   get texts(): Buffer[] {
-    return (this.cachedTexts ??= this.packets.flatMap((packet) => {
+    if (this.cachedTexts) return this.cachedTexts;
+    const { packets } = decode(ServerFrame, this.binary);
+    this.cachedOutlines = packets;
+    return (this.cachedTexts = packets.flatMap((packet) => {
       const known = NOTIFICATIONS.find(({ name }) => packet[name]);
       if (!known) return [];
       return Buffer.from(`{"jsonrpc":"2.0","method":"${known.name}","params":${known.toJson(packet[known.name]!)}}`);
@@ -30,13 +33,17 @@ export class Frame {
   /** The first and the last message that others wrote, if any. A frame's events are of one conversation. */
   messagesFor(userId: string): { conversationId: string; firstSeq: number; seq: number } | undefined {
     const isFromOther = ({ event }: Packet) => event?.message !== undefined && event.senderId !== userId;
-    const last = this.packets.findLast(isFromOther)?.event;
+    const last = this.outlines.findLast(isFromOther)?.event;
     if (!last) return undefined;
-    return { conversationId: last.conversationId, firstSeq: this.packets.find(isFromOther)!.event!.seq, seq: last.seq };
+    return {
+      conversationId: last.conversationId,
+      firstSeq: this.outlines.find(isFromOther)!.event!.seq,
+      seq: last.seq,
+    };
   }
 
-  private get packets(): Packet[] {
-    return (this.cachedPackets ??= decode(ServerFrame, this.binary).packets);
+  private get outlines(): Packet[] {
+    return (this.cachedOutlines ??= skim(ServerFrame, this.binary).packets);
   }
 }
 

@@ -1,6 +1,6 @@
 import { frameOf } from "../../common/frames.js";
 import type { Method } from "../../common/methods.js";
-import { decode } from "../../common/wire.js";
+import { decode, skim } from "../../common/wire.js";
 import { ClientFrame, type Call } from "../../proto/gen/tidings/v1/socket.js";
 import type { Session } from "../session.js";
 import type { Incoming, Outcome, Protocol } from "./protocol.js";
@@ -17,7 +17,8 @@ class BinaryCall implements Incoming {
 
   read(method: Method) {
     const { params } = this.call;
-    return { request: method.requestFromBytes(params), params };
+    // Logic reads a `Chat` call again, and connect only routes it.
+    return { request: method.requestFromBytes(params, method.service === "chat" ? skim : decode), params };
   }
 
   answer({ result, error }: Outcome): void {
