@@ -23,6 +23,7 @@ import mysql, {
   type RowDataPacket,
 } from "mysql2/promise";
 import type { Log } from "../../common/log.js";
+import { withDeadline } from "../../common/waiting.js";
 import { Conflict, DatabaseDown, LockTimeout, type Database, type Db } from "./database.js";
 import { driverOf, type Lent, type Statement } from "./pipeline.js";
 
@@ -101,7 +102,9 @@ async function runAll(connection: PoolConnection, statements: Statement[]): Prom
   if (large < 0) return runTogether(connection, statements);
   const before = await runTogether(connection, statements.slice(0, large));
   const { sql, parameters } = statements[large]!;
-  const [result] = await connection.execute<ResultSetHeader>({ sql, timeout: QUERY_TIMEOUT_MS }, parameters as never[]);
+  // The driver's own time-out does not cover the preparing.
+  const executed = connection.execute<ResultSetHeader>(sql, parameters as never[]);
+  const [result] = await withDeadline(executed, QUERY_TIMEOUT_MS, () => new Error("no answer to an insert"));
   return [...before, resultOf(result, []), ...(await runAll(connection, statements.slice(large + 1)))];
 }
 
