@@ -21,7 +21,9 @@ export interface Message extends Readonly<Content> {
 export function toMessage({ conversationId, seq, senderId, sentAt, message }: Event, userId: string): Message {
   // Decoded bytes are a view of the whole frame, which must be neither kept alive nor stored.
   const data = message!.data?.slice();
-  return { ...message!, data, conversationId, seq, senderId, sentAt, mine: senderId === userId, status: "sent" };
+  const place = { data, conversationId, seq, senderId, sentAt, mine: senderId === userId, status: "sent" as const };
+  // V8 is many times slower at a spread that adds fields.
+  return Object.assign({}, message!, place);
 }
 
 /** The message that an event changes, if it changes exactly one. */

@@ -40,13 +40,15 @@ export function prepare(conversationId: string, draft: Draft, turn: number, time
 /** How an unsent message looks among the others. */
 export function preview({ params, upload, failure }: Unsent, senderId: string): Message {
   const attachment = upload && { name: upload.name, contentType: upload.file.type, size: upload.file.size };
-  return {
-    ...Content.fromPartial({ ...params, attachment }),
+  const content = Content.fromPartial(attachment ? { ...params, attachment } : params);
+  const state = failure
+    ? { status: "failed" as const, error: new TidingsError(failure) }
+    : { status: "sending" as const };
+  return Object.assign(content, state, {
     conversationId: params.conversationId,
     seq: 0,
     senderId,
     sentAt: params.clientSentAt,
     mine: true,
-    ...(failure ? { status: "failed", error: new TidingsError(failure) } : { status: "sending" }),
-  };
+  });
 }
