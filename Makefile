@@ -2,6 +2,8 @@ SERVICES = mysql redis rabbitmq
 # Marks the last `npm ci`. npm writes it last, and deletes it with the folder.
 INSTALLED = node_modules/.package-lock.json
 
+# In the long tests one process plays every client, and would spend a sixth of its time collecting garbage.
+DRIVER_TUNING = --max-semi-space-size=64 --no-allocation-site-pretenuring
 # The newer programs of `make test-matrix`.
 MATRIX ?= $(HOME)/.cache/tidings/matrix
 
@@ -35,7 +37,7 @@ $(MATRIX):
 
 faults: build
 	@node dist/stack/install.js $(SERVICES) galera chromium
-	@npx jest --runInBand --roots '<rootDir>/test/faults'
+	@node $(DRIVER_TUNING) node_modules/.bin/jest --runInBand $(ARGS) --roots '<rootDir>/test/faults'
 
 bench: build
 	@node dist/stack/install.js $(SERVICES) $(if $(wildcard /etc/debian_version),ejabberd)

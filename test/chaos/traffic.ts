@@ -10,8 +10,8 @@ const FOUNDERS = 3;
 const FRIENDS = 5;
 /** Bursts let the server batch, so that two cores can carry the services, the tiers and the clients. */
 const BURST_PAUSE_MS = 1000;
-/** While this many messages are on their way, no burst is added. */
-const MAX_UNDER_WAY = 3000;
+/** While this many messages are on their way, no burst is added: one process plays every client, and must keep up. */
+const MAX_UNDER_WAY = 1200;
 /** A busy chat's next message would reveal a lost one. In a quiet chat only the server can. */
 const QUIET_PER_BURST = 4;
 const RECALL_ONE_IN = 200;

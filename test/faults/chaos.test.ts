@@ -10,7 +10,7 @@ let services: Services;
 let trial: Trial;
 beforeAll(async () => {
   services = await Services.start();
-  trial = new Trial({ services: services.urls, messagesPerSecond: 900, proxied: faults.LINKS });
+  trial = new Trial({ services: services.urls, messagesPerSecond: 1200, proxied: faults.LINKS });
   await trial.start();
 });
 afterAll(() => trial.remove().finally(() => services.remove()));
