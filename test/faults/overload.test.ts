@@ -8,8 +8,8 @@ const USERS = 100;
 const TICK_MS = 100;
 const CAPACITY_SECONDS = 15;
 const OVERLOAD_SECONDS = 90;
-/** The queue fills and empties by a batch at a time. */
-const MEMORY_SLACK = 1.25;
+const MEMORY_SAMPLES = 20;
+const MEMORY_SLACK = 1.1;
 
 let proxy: TcpProxy;
 afterAll(() => proxy.close());
@@ -60,7 +60,17 @@ describeCluster(
       return (counts.stored - before.stored) / elapsed();
     }
 
-    const memory = () => Promise.all(server.nodes.map(async (node) => (await liveBytes(node)) / 2 ** 20));
+    /** Each node's least MiB over some ten seconds. A batch that passes adds up to 25 for a moment; a leak raises the least. */
+    async function memoryFloor(afterSeconds: number): Promise<number[]> {
+      await sleep(afterSeconds * 1000);
+      const floors = server.nodes.map(() => Infinity);
+      for (let sample = 0; sample < MEMORY_SAMPLES; sample++) {
+        for (const [i, node] of server.nodes.entries())
+          floors[i] = Math.min(floors[i]!, (await liveBytes(node)) / 2 ** 20);
+        await sleep(250);
+      }
+      return floors;
+    }
 
     test("the excess is refused as retryable, throughput holds, and memory stays flat", async () => {
       clients = await Promise.all(range(0, USERS - 1).map((n) => server.connect(`user-${n}`)));
@@ -74,10 +84,11 @@ describeCluster(
       expect(counts.refused).toBe(0);
 
       const flood = (elapsed: number, sent: number) => 3 * capacity * elapsed - sent;
-      await offer(OVERLOAD_SECONDS / 3, flood);
-      const early = await memory();
-      const throughput = await offer((2 * OVERLOAD_SECONDS) / 3, flood);
-      const late = await memory();
+      const [throughput, early, late] = await Promise.all([
+        offer(OVERLOAD_SECONDS, flood),
+        memoryFloor(15),
+        memoryFloor(OVERLOAD_SECONDS - 15),
+      ]);
       proxy.delayMs = 0;
       await until("every answer", () => unanswered() === 0);
       const figures = {

@@ -88,8 +88,8 @@ export function gearStories(server: TestServer, way: Way): void {
   }
 
   async function hoverRiseHoverFall(): Promise<void> {
-    const { lobby, talker, allHear, pushed, signals, status } = await hoveredLobby();
-    await allHear(talker.said);
+    const { lobby, talker, watcher, allHear, pushed, signals, status } = await hoveredLobby();
+    await Promise.all([allHear(talker.said), watcher.waitForText(talker.said.at(-1)!)]);
     expect([pushed(), signals()]).toEqual([talker.said.length, []]);
 
     const roseAt = performance.now();
