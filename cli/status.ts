@@ -83,9 +83,12 @@ async function checkQueues(
   for (const [lane, queues] of partitions ? Object.entries(deliveryQueues(partitions)) : []) {
     const depths = await Promise.all(queues.map((queue) => inspector.depthOf(queue)));
     const waiting = depths.reduce((sum, depth) => sum + depth.messageCount, 0);
-    const unread = depths.filter((depth) => depth.consumerCount === 0).length;
+    const unread = queues.filter((_queue, i) => depths[i]!.consumerCount === 0);
     report.line(`  ${lane}`, `${waiting} batches waiting`);
-    if (unread > 0) report.problems.push(`No push node reads ${unread} of the ${queues.length} ${lane} queues.`);
+    if (unread.length > 0)
+      report.problems.push(
+        `No push node reads ${unread.map(({ name }) => `${settings.namespace}.${name}`).join(", ")}.`,
+      );
     if (waiting > LONG_QUEUE_BATCHES) report.problems.push(`The ${lane} lane is ${waiting} batches behind.`);
   }
   const { messageCount } = await inspector.depthOf(DEAD_LETTERS);

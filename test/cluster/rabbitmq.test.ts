@@ -53,7 +53,7 @@ describeWay("cluster", "RabbitMQ fails", () => {
     expect(decode("tidings.internal.v1.DeadLetter", letter.content)).toMatchObject({ queue: "chat.0" });
   });
 
-  // Before any queue is deleted: RabbitMQ 3.10, killed just after a queue was made again, brings that queue back dead.
+  // Before any queue is deleted: RabbitMQ, killed just after a queue was made, may bring that queue back dead.
   test("while it is down sends are stored and acknowledged, and afterwards the outbox delivers them", async () => {
     const { bob, send } = await chatting();
     await rabbitmq.kill();

@@ -50,7 +50,7 @@ describeCluster(
       const { code, output } = await server.run(["status"]);
       expect(code).toBe(1);
       expect(output).toContain("No push node holds a lease");
-      expect(output).toContain("No push node reads 1 of the 1 chat queues");
+      expect(output).toContain(`No push node reads ${server.share!.name}.chat.0.`);
     });
   },
 );
