@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { cpuSpentOn, type Spent } from "./cpu.js";
 import { Latencies } from "./latencies.js";
+import { signInAll } from "./sign-in.js";
 import type { Target } from "./target.js";
 import { User, type Part } from "./user.js";
 
-const LOGINS_AT_ONCE = 100;
 /** How long to go on listening after the last message, for a late duplicate. */
 const LINGER_MS = 300;
 const POLL_MS = 50;
@@ -86,12 +86,11 @@ export class Traffic {
     for (const user of this.users) user.client?.close();
   }
 
-  private async signIn(): Promise<void> {
-    const waiting = this.users.values();
-    const signInNext = async () => {
-      for (const user of waiting) user.client = await this.target.connect(user.id, user.part.address, user);
-    };
-    await Promise.all(Array.from({ length: LOGINS_AT_ONCE }, signInNext));
+  private signIn(): Promise<void> {
+    return signInAll(this.users.length, async (id) => {
+      const user = this.users[id]!;
+      user.client = await this.target.connect(id, user.part.address, user);
+    });
   }
 
   private async measure(timing: Timing) {

@@ -1,4 +1,4 @@
-import { routeKey, type Router } from "../common/cluster/router.js";
+import { callFrom, routeKey, type Router } from "../common/cluster/router.js";
 import { Refusal, toFailure } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import { METHODS, unknownMethod, type Method } from "../common/methods.js";
@@ -6,7 +6,6 @@ import { RateLimit } from "../common/rate-limit.js";
 import { NO_BYTES } from "../common/wire.js";
 import type { AckRequest, HelloRequest, RenewTokenRequest } from "../proto/gen/tidings/v1/socket.js";
 import type { Acks } from "./acks.js";
-import { forwardedCall } from "./forwarding.js";
 import type { Logins } from "./logins.js";
 import { readBinary } from "./protocols/binary.js";
 import { readJsonRpc } from "./protocols/json-rpc.js";
@@ -92,7 +91,8 @@ export class Calls {
 
     this.rateLimit.take(session.user!);
     session.unansweredCalls++;
-    const call = forwardedCall(session, method.key, params);
+    const { app, userId, id, deviceId } = session;
+    const call = callFrom({ app, userId, session: id, deviceId }, method.key, params);
     const key = routeKey(call, request);
     this.router.forward(call, key, (answer) => {
       if (answer.effect) this.subscriptions.complete(session, { call, key }, answer, done);

@@ -104,7 +104,7 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
       );
       await outbox.start(context.installation.partitions);
       for (const step of startSteps) await waitFor("the database", log, step);
-      table.isOpen = true;
+      table.phase = "open";
       router.start();
       await cluster.join();
       await listening(
@@ -121,11 +121,18 @@ export function createLogic({ dialPeer, adminPort, ...parts }: LogicParts) {
       await Promise.all([cluster.leave(), ...chores.map((chore) => chore.stop())]);
       await drained(() => table.running + router.unanswered);
       await http.close();
-      table.isClosed = true;
+      table.phase = "closed";
       await drained(() => table.running);
       router.stop();
       await outbox.stop();
     },
   };
-  return { ...tier, acceptCalls: table.accept, canServe: () => table.isOpen, http, httpUrl: context.httpUrl, apps };
+  return {
+    ...tier,
+    acceptCalls: table.accept,
+    canServe: () => table.phase === "open",
+    http,
+    httpUrl: context.httpUrl,
+    apps,
+  };
 }

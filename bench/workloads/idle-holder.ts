@@ -1,5 +1,6 @@
 // Holds idle connections in a process of its own, since one process may have too few file descriptors for them all.
 import { once } from "node:events";
+import { signInAll } from "../sign-in.js";
 import type { Entrance, Listener, Target } from "../target.js";
 
 export interface Holding extends Entrance {
@@ -21,9 +22,5 @@ process.on("disconnect", () => process.exit());
 const [{ module, where, firstUser, users, atOnce }] = (await once(process, "message")) as [Holding];
 const { connector } = (await import(module)) as { connector: (where: unknown) => Target["connect"] };
 const connect = connector(where);
-let next = firstUser;
-const signInNext = async () => {
-  while (next < firstUser + users) await connect(next++, { user: 0 }, listener);
-};
-await Promise.all(Array.from({ length: atOnce }, signInNext));
+await signInAll(users, (index) => connect(firstUser + index, { user: 0 }, listener), atOnce);
 process.send!("signed in");

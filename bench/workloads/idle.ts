@@ -2,12 +2,12 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cpuSpentOn, residentKib } from "../cpu.js";
+import { LOGINS_AT_ONCE } from "../sign-in.js";
 import type { Target } from "../target.js";
 import type { Measurement } from "../traffic.js";
 import type { Holding } from "./idle-holder.js";
 
 const CONNECTIONS_PER_PROCESS = 15_000;
-const LOGINS_AT_ONCE = 100;
 // No collection is forced. Left alone, V8 gives back the garbage of a start after a minute, and that of a burst within two.
 const STARTING_MS = 70_000;
 const SETTLE_MS = 110_000;

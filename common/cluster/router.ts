@@ -47,7 +47,7 @@ export function routeKey({ userId }: CallOrigin, request: { conversationId?: str
   return request.conversationId || (request.to ? privateId(userId, request.to) : userId);
 }
 
-function callFrom(origin: CallOrigin, method: MethodKey, params: Uint8Array): ForwardedCall {
+export function callFrom(origin: CallOrigin, method: MethodKey, params: Uint8Array): ForwardedCall {
   const { app, userId, session = "", deviceId = "", byBackend = false, subscribed = false } = origin;
   return { tag: 0, method, params, app, userId, session, deviceId, byBackend, subscribed };
 }

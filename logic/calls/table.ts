@@ -24,10 +24,11 @@ interface Entry {
 
 /** The one table through which every door's calls come in. It knows no feature. */
 export class MethodTable {
-  /** Set once the database can be used. */
-  isOpen = false;
-  /** Set at the end of a stop. Calls that come or break then get no answer, so their node makes them again elsewhere. */
-  isClosed = false;
+  /**
+   * It opens once the database can be used, and closes at the end of a stop. Calls that come or break after that get no
+   * answer, so their node makes them again elsewhere.
+   */
+  phase: "starting" | "open" | "closed" = "starting";
   /** Calls that have started and not been answered. */
   running = 0;
   private reading = 0;
@@ -70,7 +71,7 @@ export class MethodTable {
     const outgoing = new TurnBatch<Answer>((answers) => send({ answers }));
     const answer = (each: Answer) => outgoing.add(each, each.result.length);
     return ({ calls }) => {
-      if (!this.isClosed) for (const call of calls) void this.run(call, answer);
+      if (this.phase !== "closed") for (const call of calls) void this.run(call, answer);
     };
   };
 
@@ -81,7 +82,7 @@ export class MethodTable {
     this.running++;
     if (isRead) this.reading++;
     try {
-      if (!this.isOpen) throw new Refusal("UNAVAILABLE");
+      if (this.phase === "starting") throw new Refusal("UNAVAILABLE");
       if (!entry) throw unknownMethod(call.method);
       if (isRead && this.reading > this.maxPendingReads) throw new Refusal("OVERLOADED");
       const { method, row } = entry;
@@ -93,7 +94,7 @@ export class MethodTable {
       const result = encode(method.result, await row.handle(request, caller));
       answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
     } catch (error) {
-      if (this.isClosed && !(error instanceof Refusal)) return;
+      if (this.phase === "closed" && !(error instanceof Refusal)) return;
       const failure = toFailure(error, this.log);
       this.refusals.inc({ reason: failure.reason });
       answer({ tag, result: NO_BYTES, error: failure });

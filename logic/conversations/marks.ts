@@ -19,21 +19,14 @@ import { isPrivate, requireMember } from "../membership/standing.js";
 import { writeListChanges, type ListChange } from "../sync/lists.js";
 import { hasReceipts, sendReceipt } from "./receipts.js";
 
-type Remark = (marks: MarkColumns) => Partial<MarkColumns>;
+type Marks = Omit<MarkColumns, "delivered_seq">;
+type Remark = (marks: Marks) => Partial<Marks>;
 
-function marksOf({
-  read_seq,
-  read_at,
-  delivered_seq,
-  pinned,
-  muted,
-  hidden_below_seq,
-  cleared_seq,
-}: MarkColumns): MarkColumns {
-  return { read_seq, read_at, delivered_seq, pinned, muted, hidden_below_seq, cleared_seq };
+function marksOf({ read_seq, read_at, pinned, muted, hidden_below_seq, cleared_seq }: Marks): Marks {
+  return { read_seq, read_at, pinned, muted, hidden_below_seq, cleared_seq };
 }
 
-const preferencesOf = (marks: MarkColumns) => ({
+const preferencesOf = (marks: Marks) => ({
   readSeq: marks.read_seq,
   readAt: marks.read_at,
   pinned: marks.pinned === 1,
@@ -49,7 +42,7 @@ export const marksWrite = bulkWrite<{ state: ConversationState; userId: string; 
       transaction.db,
       remarks.map(({ state, userId }) => [state, userId]),
     );
-    const outcomes = new Map<MemberRow, { state: ConversationState; userId: string; after: MarkColumns }>();
+    const outcomes = new Map<MemberRow, { state: ConversationState; userId: string; after: Marks }>();
     remarks.forEach(({ state, userId, remark }, i) => {
       const marks = outcomes.get(rows[i]!)?.after ?? marksOf(rows[i]!);
       outcomes.set(rows[i]!, { state, userId, after: { ...marks, ...remark(marks) } });

@@ -55,7 +55,8 @@ async function writeRows<Row extends object>(
   const columns = Object.keys(rows[0]!) as (keyof Row)[];
   const tuple = `(${columns.map(() => "?").join(", ")})`;
   const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
-  const blobs = columns.filter((column) => rows.some((row) => row[column] instanceof Uint8Array));
+  // Bytes, or a null that may be bytes in another row.
+  const blobs = columns.filter((column) => typeof rows[0]![column] === "object");
   const sizes = rows.map((row) =>
     blobs.reduce(
       (bytes, column) => bytes + ((row[column] as Uint8Array | null)?.length ?? 0),

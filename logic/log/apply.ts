@@ -114,11 +114,7 @@ function dueAt(state: ConversationState, app: App): number | null {
 export function apply(state: ConversationState, event: Event, app: App, changed: MemberListener): void {
   const { seq, senderId, sentAt } = event;
   const step = new Step(state, event, changed);
-  if (state.head === 0) {
-    for (const userId of state.address.users)
-      changed(userId, { ...STRANGER, state: "member", from_seq: 1, joined_at: sentAt });
-    state.memberCount = state.address.users.length;
-  }
+  if (state.head === 0) state.memberCount = state.address.users.length;
   state.head = seq;
   state.changedAt = sentAt;
 

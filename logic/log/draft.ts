@@ -10,9 +10,6 @@ import { rowOf, type EventRow } from "./event-rows.js";
 import { aboutSeqOf, revised } from "./revisions.js";
 import type { ConversationState, Member } from "./state.js";
 
-/** Up to here, searching a draft's own events costs less than indexing them. */
-const FEW_JOBS = 16;
-
 /** A change, and the call that waits for it. */
 export interface Job {
   change: Change<unknown>;
@@ -35,10 +32,9 @@ export class Draft implements Situation {
   isVerified = false;
   /** Something was loaded into its state, whose size in the cache has therefore changed. */
   hasGrown = false;
-  private known: Map<number, Event> | undefined = undefined;
-  private sent: Map<string, Event> | undefined = undefined;
+  private readonly known = new Map<number, Event>();
+  private readonly sent = new Map<string, Event>();
 
-  private readonly appended: Event[] = [];
   readonly rows: EventRow[] = [];
   readonly deliveries: Delivery[] = [];
   rewritten: Map<number, Event> | undefined = undefined;
@@ -67,18 +63,16 @@ export class Draft implements Situation {
   }
 
   event(seq: number): Event | undefined {
-    return this.known?.get(seq) ?? (seq > this.startHead ? this.appended[seq - this.startHead - 1] : undefined);
+    return this.known.get(seq);
   }
 
   sentBefore(senderId: string, clientId: string): Event | undefined {
-    const known = this.sent?.get(`${senderId}\n${clientId}`);
-    if (known || this.errand.jobs.length > FEW_JOBS) return known;
-    return this.appended.find((event) => event.message?.clientId === clientId && event.senderId === senderId);
+    return this.sent.get(`${senderId}\n${clientId}`);
   }
 
   remember(event: Event): void {
-    (this.known ??= new Map()).set(event.seq, event);
-    if (event.message) (this.sent ??= new Map()).set(`${event.senderId}\n${event.message.clientId}`, event);
+    this.known.set(event.seq, event);
+    if (event.message) this.sent.set(`${event.senderId}\n${event.message.clientId}`, event);
   }
 
   decideAll(now: number): void {
@@ -121,8 +115,7 @@ export class Draft implements Situation {
     const frame = frameOf({ event });
     this.rows.push(rowOf(state.key, event, frame));
     deliveriesOfEvent(state, event, frame, isEchoNeedless ? caller.session : "", this.deliveries);
-    this.appended.push(event);
-    if (this.errand.jobs.length > FEW_JOBS) this.remember(event);
+    this.remember(event);
     if (event.message) return;
 
     this.hasOnlyMessages = false;

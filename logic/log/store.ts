@@ -1,11 +1,12 @@
 // Writes a batch of drafts in one transaction. The conversation's row is the referee: it is written first, and only if
 // its head is still the one that the draft began with.
-import { CompiledQuery } from "kysely";
+import { CompiledQuery, type Insertable } from "kysely";
 import { addTo, groupBy } from "../../common/collections.js";
 import { qualify } from "../../common/ids.js";
 import { insertAll, upsertAll } from "../database/bulk.js";
 import type { Db } from "../database/database.js";
 import { defer } from "../database/pipeline.js";
+import type { Tables } from "../database/tables.js";
 import type { Transaction } from "../deliveries/transaction.js";
 import type { ExtraWrite } from "./change.js";
 import type { Draft } from "./draft.js";
@@ -57,6 +58,19 @@ async function storeConversations(db: Db, drafts: Draft[]): Promise<void> {
   await insertAll(db, "conversations", rowsOf(fresh));
 }
 
+/** A private chat's members come with its first event, and never change. */
+function storeFixedMembers(db: Db, drafts: Draft[]): Promise<void> {
+  const members: Insertable<Tables["members"]>[] = [];
+  for (const { state, startHead, rows } of drafts) {
+    if (startHead > 0 || !rows[0]) continue;
+    for (const userId of state.address.users) {
+      const user = qualify(state.address.app, userId);
+      members.push({ conversation: state.key, user, state: "member", from_seq: 1, joined_at: rows[0].sent_at });
+    }
+  }
+  return insertAll(db, "members", members);
+}
+
 export async function store(transaction: Transaction, drafts: Draft[]): Promise<void> {
   const { db } = transaction;
   drafts.sort((a, b) => a.state.key - b.state.key);
@@ -77,6 +91,7 @@ export async function store(transaction: Transaction, drafts: Draft[]): Promise<
   await storeConversations(db, drafts);
   await insertAll(db, "events", rows);
   await upsertAll(db, "events", ["conversation", "seq"], rewrites);
+  await storeFixedMembers(db, drafts);
   await upsertAll(db, "members", ["conversation", "user"], members);
   for (const [run, items] of writes) await run(transaction, items);
 }

@@ -102,7 +102,7 @@ export class Replay {
     return this.state.lastMessageSeq > head;
   }
 
-  private decide(senderId: string, at: number, { events, writes }: Partial<Move>): Draft {
+  private decide(senderId: string, at: number, { events, writes }: Partial<Move>): void {
     const { state, rules } = this;
     const draft = (this.draft ??= new Draft({ address: state.address, jobs: [] }, state, rules.newMessageId));
     const decision = { events, writes, result: undefined };
@@ -110,7 +110,6 @@ export class Replay {
     draft.errand.jobs[0] = { change, bytes: 0, resolve: unheard, reject: unheard };
     draft.decideAll(state.head === 0 ? at || this.beginning : at);
     while (state.prunedSeq + this.times.length < state.head) this.times.push(draft.now);
-    return draft;
   }
 
   private member(userId: string): Member {
@@ -224,11 +223,10 @@ export class Replay {
     if (state.settings.slowModeMs) this.member(senderId);
     const hasMentions = message.mentions.length > 0 && POLICIES[state.address.kind].tracksAbsence;
     const writes = hasMentions ? mentionsAdded(state.key, seq, senderId, message) : undefined;
-    const draft = this.decide(senderId, sentAt, { events: [{ message }], writes });
+    this.decide(senderId, sentAt, { events: [{ message }], writes });
     if (!line.reactions || message.recalled) return;
 
     // As events, since that is how erasing a user finds their reactions.
-    draft.remember({ conversationId: state.address.id, seq, senderId, sentAt, message });
     for (const { emoji, userIds } of line.reactions) {
       for (const userId of this.rules.limits.ids("reactions.userIds", userIds)) {
         this.requireParty("reactions.userIds", userId);

@@ -1,12 +1,11 @@
 import { ConversationRequest } from "../../../proto/gen/tidings/v1/basics.js";
 import { ClientFrame } from "../../../proto/gen/tidings/v1/socket.js";
 import { BareSocket, BINARY, toFrame, type FrameReader } from "../../bare-socket.js";
+import { signInAll } from "../../sign-in.js";
 import { binary } from "../../targets/tidings/binary.js";
 import type { Packets } from "../../targets/tidings/protocol.js";
 import type { Installation } from "./installation.js";
 import { waitUntil } from "./talk.js";
-
-const LOGINS_AT_ONCE = 100;
 
 export type Reader = FrameReader["frame"];
 
@@ -28,14 +27,10 @@ export class Crowd {
     lobby?: string,
   ): Promise<BareSocket[]> {
     const sockets: BareSocket[] = [];
-    const waiting = userIds.entries();
-    const signInNext = async () => {
-      for (const [index, userId] of waiting) {
-        const token = this.tidings.token(userId);
-        sockets[index] = await this.signIn(token, readerFor(index, token), lobby);
-      }
-    };
-    await Promise.all(Array.from({ length: LOGINS_AT_ONCE }, signInNext));
+    await signInAll(userIds.length, async (index) => {
+      const token = this.tidings.token(userIds[index]!);
+      sockets[index] = await this.signIn(token, readerFor(index, token), lobby);
+    });
     return sockets;
   }
 
