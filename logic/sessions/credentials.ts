@@ -54,7 +54,7 @@ export class Credentials {
     if (token.deviceId && deviceId && token.deviceId !== deviceId)
       throw new Refusal("TOKEN_INVALID", "This token is for another deviceId. Get one for this device.");
     const version = await this.revocations.check(token, deviceId);
-    return { ...token, deviceId: token.deviceId || deviceId, version };
+    return Object.assign(token, { deviceId: token.deviceId || deviceId, version });
   }
 
   /** For a user's call that did not come through connect, which has its own rate limit. */
