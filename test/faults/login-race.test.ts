@@ -15,7 +15,7 @@ const WITHOUT_FENCE = `data:text/javascript,${encodeURIComponent(`
   PresenceFeed.prototype.sendMarker = () => Promise.resolve([]);`)}`;
 
 /** A user logs in and catches up while messages are sent to them. Gives how many they got neither way. */
-async function round(server: TestServer, sender: SocketClient, n: number): Promise<number> {
+async function round(server: TestServer, sender: SocketClient, n: number, hasFence: boolean): Promise<number> {
   const userId = `reader-${n}`;
   // From this message the `lru` cache learns that they are offline.
   const { conversationId } = await sender.send(userId, "before");
@@ -33,6 +33,8 @@ async function round(server: TestServer, sender: SocketClient, n: number): Promi
   // A conversation's events arrive in order, so once a later one is here, what is missing will not come.
   await until("a later message to arrive live", async () => {
     if (reader.events().some(({ seq }) => seq >= last.seq)) return true;
+    // With the fence the last one itself must come. More would only lengthen a queue that the delay has slowed.
+    if (hasFence) return false;
     await sleep(2 * PUB_SUB_DELAY_MS);
     await sender.send(userId, "later");
   });
@@ -64,7 +66,7 @@ function describeRace(mode: string, hasFence: boolean): void {
         range(1, AT_ONCE).map(async (lane) => {
           const sender = await server.connect(`sender-${lane}`);
           while (started < rounds) {
-            const lost = await round(server, sender, started++);
+            const lost = await round(server, sender, started++, hasFence);
             missed += lost;
           }
         }),
