@@ -14,7 +14,8 @@ describeStandalone("the README", { dev: true, env: generatedSecrets }, (server) 
     const script = `set -e\n${blockWith("/v1/chat/send")}${blockWith("json-rpc-2.0")}`
       .replaceAll(":7700", `:${node!.ports.ws}`)
       .replaceAll(":7701", `:${node!.ports.http}`);
-    const env = { ...process.env, TIDINGS_DATA_DIR: server.dataDir };
+    // The first `npx` on a machine would run `prepare`, and delete dist/ from under the other tests.
+    const env = { ...process.env, TIDINGS_DATA_DIR: server.dataDir, npm_config_ignore_scripts: "true" };
     const { stdout } = await promisify(execFile)("sh", ["-c", script], { cwd: ROOT, env });
     expect(stdout).toContain('"text":"Hello, Bob"');
 
