@@ -8,6 +8,7 @@ import { noteFirstRelease } from "./first-release.js";
 import { beginEpoch, readInstallationMeta, writeInstallationMeta, type InstallationMeta } from "./installation.js";
 import { createFirstTables } from "./migrations/0001-first-release.js";
 import { extendFirstTables } from "./migrations/0002-second-release.js";
+import { addFeatureTables } from "./migrations/0003-features/index.js";
 import { bytesOf, SchemaBuilder } from "./schema-builder.js";
 
 export interface Migration {
@@ -20,6 +21,7 @@ export interface Migration {
 export const MIGRATIONS: Migration[] = [
   { oldestRelease: "0.1.0", run: createFirstTables },
   { oldestRelease: "0.1.0", run: extendFirstTables },
+  { oldestRelease: "0.1.0", run: addFeatureTables },
 ];
 
 const PACKAGE = new URL(import.meta.url.replace(/(dist\/)?logic\/database\/[^/]+$/, "package.json"));
