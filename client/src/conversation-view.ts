@@ -9,6 +9,8 @@ export class ConversationView {
   #messages: readonly Message[] = [];
   /** The messages that show a pending change, by `seq`. */
   #changed = new Map<number, Message>();
+  /** What `messageAt` last gave for each stored message that has a pending change. */
+  readonly #changedQuotes = new WeakMap<Message, Message>();
   #info: ConversationInfo | undefined;
   /** The description that `#info` was last compared with. */
   #comparedInfo: ConversationInfo | undefined;
@@ -27,14 +29,26 @@ export class ConversationView {
   }
 
   messages(id: string): readonly Message[] {
-    const stored = this.#withChanges(id, this.core.sync.conversations.find(id)?.timeline.messages ?? []);
-    let unsent = this.core.outbox.messages(id);
+    const cache = this.core.sync.conversations.find(id);
+    const stored = this.#withChanges(id, cache?.shown.messages ?? []);
+    // Unsent messages come after the newest, so an earlier part of the conversation does not show them.
+    let unsent = cache?.jumps.timeline ? [] : this.core.outbox.messages(id);
     if (unsent.length > 0) {
       const storedIds = new Set(stored.filter(({ mine }) => mine).map(({ clientId }) => clientId));
       unsent = unsent.filter(({ clientId }) => !storedIds.has(clientId));
     }
     this.#messages = keepIfEqual(this.#messages, [...stored, ...unsent]);
     return this.#messages;
+  }
+
+  messageAt(id: string, seq: number): Message | null | undefined {
+    const cache = this.core.sync.conversations.find(id);
+    const stored = cache?.shown.find(seq) ?? cache?.timeline.find(seq) ?? cache?.quotes.get(seq);
+    const changed = stored && messageWithChanges(stored, this.core.outbox.changes(id), this.core.userId);
+    if (!changed || changed === stored) return stored;
+    const kept = keepIfEqual(this.#changedQuotes.get(stored), changed);
+    this.#changedQuotes.set(stored, kept);
+    return kept;
   }
 
   #withChanges(id: string, messages: Message[]): Message[] {

@@ -25,9 +25,14 @@ export interface Edit extends Pick<Draft, "mentions" | "mentionAll" | "data"> {
   text: string;
 }
 
-/** How many messages `loadOlder` adds unless told otherwise. */
-const OLDER_MESSAGES = 50;
+/** How many messages `loadOlder` and `loadNewer` add unless told otherwise. */
+const MORE_MESSAGES = 50;
 const NO_CHANGES: readonly MembershipChange[] = [];
+
+function checkSeq(seq: number): number {
+  if (Number.isSafeInteger(seq) && seq > 0) return seq;
+  throw failure("INVALID_FIELD", "seq must be a whole number, 1 or more.");
+}
 
 /** A private chat, group, room or lobby. Making one costs nothing and asks nothing of the server. */
 export class Conversation {
@@ -54,20 +59,28 @@ export class Conversation {
     return this.#view.info(this.id);
   }
 
-  /** The newest messages, oldest first, and then this user's unsent ones. It is the same array until one changes. */
+  /**
+   * The newest messages, oldest first, and then this user's unsent ones. While `hasNewer`, it holds those around the
+   * target of `loadAround` instead. It is the same array until one changes.
+   */
   get messages(): readonly Message[] {
     return this.#view.messages(this.id);
   }
 
   /** Who came, went or got a role in the span of `messages`, oldest first. Their `seq` places them among those. */
   get membershipChanges(): readonly MembershipChange[] {
-    const changes = this.#cache?.timeline.membershipChanges;
+    const changes = this.#cache?.shown.membershipChanges;
     return changes?.length ? changes : NO_CHANGES;
   }
 
   /** Whether `loadOlder` may find more. */
   get hasOlder(): boolean {
-    return this.#cache?.hasOlder ?? true;
+    return this.#cache?.hasOlderThan(this.#cache.shown) ?? true;
+  }
+
+  /** Whether `messages` ends before the newest, as it may after `loadAround`. */
+  get hasNewer(): boolean {
+    return this.#cache?.jumps.timeline !== undefined;
   }
 
   /** Whether `open` is still fetching the newest messages. */
@@ -129,11 +142,33 @@ export class Conversation {
   }
 
   /** Adds older messages to the front of `messages`: at least `count`, if there are so many. */
-  loadOlder(count = OLDER_MESSAGES, options?: CallOptions): Promise<void> {
-    return this.#core.run(options, async (signal) => {
-      const cache = await this.#core.sync.describe(this.id, signal);
-      if (cache.buffer.cursor !== undefined) await cache.loadOlder(count, signal);
-    });
+  loadOlder(count = MORE_MESSAGES, options?: CallOptions): Promise<void> {
+    return this.#load(options, (cache, signal) =>
+      this.hasNewer ? cache.jumps.loadMore("older", count, signal) : cache.loadOlder(count, signal),
+    );
+  }
+
+  /** Makes `messages` hold the message at `seq` and about 50 on each side. They follow edits, recalls and reactions. */
+  loadAround(seq: number, options?: CallOptions): Promise<void> {
+    return this.#load(options, (cache, signal) => cache.jumps.loadAround(checkSeq(seq), signal));
+  }
+
+  /** While `hasNewer`, adds newer messages to the end of `messages`: at least `count`, if there are so many. */
+  loadNewer(count = MORE_MESSAGES, options?: CallOptions): Promise<void> {
+    return this.#load(options, (cache, signal) => cache.jumps.loadMore("newer", count, signal));
+  }
+
+  /** Leaves the place that `loadAround` led to. The newest messages were kept current, so they show at once. */
+  showNewest(): void {
+    this.#cache?.jumps.end();
+  }
+
+  /**
+   * One message of an open conversation, such as a quoted or a pinned one, whether or not `messages` holds it. It is
+   * undefined until it has been fetched, and null if this user cannot see it. Call it again after each `change`.
+   */
+  messageAt(seq: number): Message | null | undefined {
+    return seq === 0 ? null : this.#view.messageAt(this.id, checkSeq(seq));
   }
 
   /**
@@ -254,6 +289,16 @@ export class Conversation {
 
   get #cache(): ConversationCache | undefined {
     return this.#core.sync.conversations.find(this.id);
+  }
+
+  #load(
+    options: CallOptions | undefined,
+    load: (cache: ConversationCache, signal: AbortSignal) => Promise<void>,
+  ): Promise<void> {
+    return this.#core.run(options, async (signal) => {
+      const cache = await this.#core.sync.describe(this.id, signal);
+      if (cache.buffer.cursor !== undefined) await load(cache, signal);
+    });
   }
 
   /** Puts a change into the outbox. `build` gets the conversation's id, which may not be known yet. */

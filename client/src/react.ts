@@ -115,6 +115,7 @@ export interface ConversationState {
   readonly messages: readonly Message[];
   readonly typists: readonly string[];
   readonly hasOlder: boolean;
+  readonly hasNewer: boolean;
   readonly isLoading: boolean;
 }
 
@@ -124,6 +125,7 @@ const NO_CONVERSATION: ConversationState = {
   messages: NONE,
   typists: NONE,
   hasOlder: false,
+  hasNewer: false,
   isLoading: false,
 };
 
@@ -132,12 +134,17 @@ export function useConversation(target: ConversationTarget): ConversationState {
   const state = useChatState((chat): ConversationState | undefined => {
     const conversation = find(chat, target);
     if (!conversation) return undefined;
-    const { info, messages, typists, hasOlder, isLoading } = conversation;
-    return { conversation, info, messages, typists, hasOlder, isLoading };
+    const { info, messages, typists, hasOlder, hasNewer, isLoading } = conversation;
+    return { conversation, info, messages, typists, hasOlder, hasNewer, isLoading };
   });
   const conversation = state?.conversation;
   useEffect(() => conversation?.open(), [conversation]);
   return state ?? NO_CONVERSATION;
+}
+
+/** One message of a conversation that is shown, such as a quoted one. Undefined while it loads, and null if it is hidden. */
+export function useMessage(target: ConversationTarget, seq: number): Message | null | undefined {
+  return useChatState((chat) => find(chat, target)?.messageAt(seq));
 }
 
 /** Follows a user's presence while the component is mounted. Undefined means unknown, not offline. */

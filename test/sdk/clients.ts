@@ -1,5 +1,6 @@
 import { type Message, Tidings, TidingsError, type TidingsOptions } from "../../client/src/index.js";
 import { Socket } from "../../client/src/connection/socket.js";
+import { ConversationWindow } from "../../client/src/sync/conversation-window.js";
 import { SyncEngine } from "../../client/src/sync/sync-engine.js";
 import { range, show, TcpProxy, type TestServer, until } from "../support/index.js";
 
@@ -76,7 +77,21 @@ export function useClients(server: TestServer) {
     return Object.assign(client, { network, cut });
   }
 
-  return { make, ready, proxy, fragile };
+  /**
+   * A client for which what was stored up to `time` is history. A client's estimate of the server's clock lags by the
+   * time that an answer takes, so this makes new ones until one has drawn its line after `time`.
+   */
+  async function readyAfter<Made extends Client>(time: number, make: () => Promise<Made>): Promise<Made> {
+    return until("a client that began later", async () => {
+      const spy = jest.spyOn(ConversationWindow.prototype, "update");
+      const client = await make();
+      const horizon = spy.mock.calls.find(([changes]) => changes.horizon)![0].horizon!;
+      spy.mockRestore();
+      return horizon >= time + 1 ? client : client.close().then(() => undefined);
+    });
+  }
+
+  return { make, ready, readyAfter, proxy, fragile };
 }
 
 /** The error that `call` rejects with, which must be a TidingsError. */

@@ -51,9 +51,7 @@ describeBothModes("receiving with the SDK", {}, (server) => {
     const [aliceId, bobId] = server.users("alice", "bob");
     const alice = await server.connect(aliceId);
     const sent = await Promise.all(numbered(1, 120).map((text) => alice.send(bobId, text)));
-    // The client's estimate of the server's clock lags by the time that an answer takes.
-    await until("the last instant before to have passed", () => Date.now() > Number(sent.at(-1).sentAt) + 200);
-    const bob = await sdk.ready(bobId);
+    const bob = await sdk.readyAfter(Number(sent.at(-1).sentAt), () => sdk.ready(bobId));
     const chat = bob.with(aliceId);
     expect([chat.info?.unread, chat.messages, chat.hasOlder]).toEqual([120, [], true]);
 

@@ -14,8 +14,8 @@ export interface Question {
 /** What every part of the signed-in page can reach. */
 export interface AppContextValue {
   chat: Tidings;
-  /** Shows a conversation, or with "" none. */
-  open: (conversationId: string) => void;
+  /** Shows a conversation, or with "" none. With `seq`, it goes to that message. */
+  open: (conversationId: string, seq?: number) => void;
   confirm: (question: Question) => void;
 }
 

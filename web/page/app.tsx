@@ -46,7 +46,7 @@ interface Props {
 
 function Messenger({ chat, onSignOut }: Props) {
   const { unread, userId } = chat;
-  const { openId, open } = useRoute(userId, chat.with(BOT_ID).id);
+  const { openId, target, open } = useRoute(userId, chat.with(BOT_ID).id);
   const [question, confirm] = useState<Question>();
 
   useEffect(() => void (document.title = `${unread ? `(${unread}) ` : ""}${userId} · Tidings`), [unread]);
@@ -57,7 +57,7 @@ function Messenger({ chat, onSignOut }: Props) {
       <div class={`app ${openId ? "has-open" : ""}`}>
         <Sidebar openId={openId} onSignOut={onSignOut} />
         {openId ? (
-          <ConversationView key={openId} conversation={chat.conversation(openId)} />
+          <ConversationView key={openId} conversation={chat.conversation(openId)} target={target} />
         ) : (
           <main class="conversation">
             <p class="empty">Choose a conversation, or start a new one.</p>

@@ -6,6 +6,11 @@ interface Entry {
   openId: string;
 }
 
+/** A message to go to. Each request is a new object, so that the same message can be gone to twice. */
+export interface Target {
+  seq: number;
+}
+
 /** Keeps the open conversation in the browser's history, so that Back leads to the list and a reload stays put. */
 export function useRoute(userId: string, firstId: string) {
   const read = () => {
@@ -13,13 +18,15 @@ export function useRoute(userId: string, firstId: string) {
     return entry?.userId === userId ? entry.openId : undefined;
   };
   const [openId, setOpenId] = useState(() => read() ?? firstId);
+  const [target, setTarget] = useState<Target>();
 
-  function open(conversationId: string): void {
+  function open(conversationId: string, seq?: number): void {
     const entry: Entry = { userId, openId: conversationId };
     if (!read()) history.pushState(entry, "");
     else if (conversationId) history.replaceState(entry, "");
     else history.back();
     setOpenId(conversationId);
+    setTarget(seq ? { seq } : undefined);
   }
 
   useEffect(() => {
@@ -27,10 +34,13 @@ export function useRoute(userId: string, firstId: string) {
       history.replaceState({ userId, openId: "" } satisfies Entry, "");
       open(firstId);
     }
-    const onPopState = () => setOpenId(read() ?? "");
+    const onPopState = () => {
+      setOpenId(read() ?? "");
+      setTarget(undefined);
+    };
     addEventListener("popstate", onPopState);
     return () => removeEventListener("popstate", onPopState);
   }, []);
 
-  return { openId, open };
+  return { openId, target, open };
 }

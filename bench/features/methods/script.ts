@@ -54,6 +54,7 @@ async function messages(
   const it = { ...at, seq };
   await ben("sync", { token });
   await ben("pull", { ...at, limit: count });
+  await ben("getMessages", { ...at, seqs: [seq] });
   await ben("listConversations");
   await ben("getConversation", at);
   await ben("getUnreadTotal");
@@ -126,6 +127,7 @@ export async function adminRound({ backend, annId }: Participants, size: Size): 
     messages: userIds.map((senderId) => ({ senderId, message: message(at, "one of many") })),
   });
   await backend("pull", { ...at, limit: count });
+  await backend("getMessages", { ...at, seqs: [1, 2] });
   await backend("getConversation", at);
   await backend("broadcast", { text });
   await manage(backend, at, userIds, userIds[0]!);

@@ -125,6 +125,9 @@ const isOdd = (n: number) => n % 2 === 1;
 export const CASES: Record<string, Case> = {
   send: within(ownGroup(), "send", (n) => ({ clientId: `${n}`, text: TEXT, mentions: CROWD })),
   pull: within(joinArchive, "pull", (n) => ({ limit: MAX_PAGE_ITEMS, afterSeq: isOdd(n) ? 0 : ARCHIVE_MESSAGES })),
+  getMessages: within(joinArchive, "getMessages", () => ({
+    seqs: Array.from({ length: 100 }, (_, n) => ARCHIVE_MESSAGES + 2 + n),
+  })),
   edit: within(ownGroup(), "edit", (n) => ({ seq: 2, text: textAt(n), mentions: CROWD })),
   recall: afterSend("recall", { text: TEXT }),
   react: within(ownGroup(), "react", (n) => ({ seq: 2, emoji: "e".repeat(64), remove: isOdd(n) })),

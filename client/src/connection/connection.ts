@@ -45,6 +45,7 @@ export class Connection {
   error: TidingsError | undefined;
   #socket: Socket | undefined;
   #isOnline = false;
+  #maxPageItems = Infinity;
   /** How many tokens in a row the server has found invalid. */
   #invalidTokens = 0;
   readonly #waiting = new Set<() => void>();
@@ -65,7 +66,7 @@ export class Connection {
     const deadline = performance.now() + timeoutMs;
     let refusal: TidingsError | undefined;
     const attempt = (signal: AbortSignal) =>
-      this.#socket!.call(method, params, signal).catch((error: unknown) => {
+      this.#socket!.call(method, this.#withinPage(params), signal).catch((error: unknown) => {
         throw (refusal = asTidingsError(error));
       });
     return this.tasks.run(
@@ -151,6 +152,12 @@ export class Connection {
     }
   }
 
+  /** Asks for no more than the server's largest page. Any page may be shorter than its `limit`, so callers go on as usual. */
+  #withinPage<Request>(params: Request): Request {
+    const limit = (params as { limit?: number } | undefined)?.limit ?? 0;
+    return limit > this.#maxPageItems ? { ...params, limit: this.#maxPageItems } : params;
+  }
+
   /** A call that gets no answer may mean a dead socket, so this also tests the socket. */
   #explainTimeout(): TidingsError | undefined {
     this.probe();
@@ -188,6 +195,8 @@ export class Connection {
     const hello = await socket.call("hello", { token, ...device, acks: true }, signal);
     this.settings.clock.set(hello.serverTime);
     socket.maxFrameBytes = hello.maxFrameBytes;
+    // A node of release 0.1.0 names no limit.
+    this.#maxPageItems = hello.maxPageItems || Infinity;
     this.httpUrl = hello.httpUrl;
     this.error = undefined;
     this.#isOnline = true;

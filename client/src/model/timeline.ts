@@ -11,7 +11,7 @@ const RETAINED_MESSAGES = 10_000;
 /** The most stream pieces that wait for their message or for an earlier piece. It is a few seconds' worth. */
 const MAX_EARLY_PIECES = 100;
 
-/** The newest messages of one conversation, with none missing between them. */
+/** Messages of one conversation, with none missing between them. */
 export class Timeline {
   #limit = WINDOW_MESSAGES;
   #earlyPieces: StreamPiece[] = [];
@@ -44,6 +44,16 @@ export class Timeline {
     this.messages = [...messages, ...this.messages];
     this.fromSeq = fromSeq;
     this.makeRoom();
+  }
+
+  /** Adds a page of history at the end. Unlike `append`, it lets go of nothing. */
+  extend(messages: Message[]): void {
+    this.messages.push(...messages);
+    this.makeRoom();
+  }
+
+  find(seq: number): Message | undefined {
+    return seq >= this.fromSeq ? this.messages[this.#indexOf(seq)] : undefined;
   }
 
   dropBelow(seq: number): void {

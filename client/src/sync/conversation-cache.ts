@@ -20,6 +20,8 @@ import { toMembershipChange } from "../model/membership-change.js";
 import { ReorderBuffer } from "../model/reorder-buffer.js";
 import { type Message, revise, toMessage } from "../model/message.js";
 import { isAccessDenied, PAGE_EVENTS, gapFetcher } from "./gap-fetcher.js";
+import { Jumps } from "./jumps.js";
+import { Quotes } from "./quotes.js";
 import { type SavedConversation, savedPartOf } from "./saved-conversation.js";
 import { Timeline } from "../model/timeline.js";
 
@@ -40,6 +42,8 @@ export class ConversationCache {
   info: ConversationInfo | undefined;
   readonly buffer: ReorderBuffer;
   timeline = new Timeline(0);
+  readonly jumps: Jumps;
+  readonly quotes: Quotes;
   /** One entry for each reader who has asked that old messages be kept. */
   readonly retainers = new Set<symbol>();
   /** Settles when the messages that `#dropRemoved` dropped have been fetched again. */
@@ -63,14 +67,25 @@ export class ConversationCache {
       skipped: (fromSeq, toSeq) => this.#skip(fromSeq, toSeq),
       failed: context.report,
     });
+    this.jumps = new Jumps(context, this);
+    this.quotes = new Quotes(id, context, this.buffer);
     this.#startRefresh = context.tasks.batched(REFRESH_DELAY_MS, () =>
       context.inBackground((signal) => this.refresh(signal)).catch(context.report),
     );
   }
 
+  /** The messages that the application sees: the newest, or after a jump some earlier ones. */
+  get shown(): Timeline {
+    return this.jumps.timeline ?? this.timeline;
+  }
+
   get hasOlder(): boolean {
+    return this.hasOlderThan(this.timeline);
+  }
+
+  hasOlderThan({ fromSeq }: Timeline): boolean {
     if (this.buffer.cursor === undefined) return this.info?.state !== "none";
-    return this.timeline.fromSeq > Math.max(1, this.info?.minSeq ?? 1);
+    return fromSeq > Math.max(1, this.info?.minSeq ?? 1);
   }
 
   /** Whether it has both its description and its cursor. */
@@ -171,7 +186,7 @@ export class ConversationCache {
   }
 
   addPiece(piece: StreamPiece): void {
-    this.#emitUpdates(this.timeline.applyPieces(piece.seq, piece));
+    this.#emitUpdates(this.#applyToAll((timeline) => timeline.applyPieces(piece.seq, piece)));
   }
 
   /** Puts at least `count` older messages before the others, if there are so many. */
@@ -250,7 +265,20 @@ export class ConversationCache {
   }
 
   #dropBelowMinSeq(): void {
-    this.timeline.dropBelow(Math.min(this.info?.minSeq ?? 0, (this.buffer.cursor ?? 0) + 1));
+    const minSeq = Math.min(this.info?.minSeq ?? 0, (this.buffer.cursor ?? 0) + 1);
+    for (const held of [this.timeline, this.jumps, this.quotes]) held.dropBelow(minSeq);
+  }
+
+  /** Lets go of every message, and goes on from `fromSeq`. */
+  #dropAll(fromSeq: number): void {
+    this.timeline = new Timeline(fromSeq);
+    this.jumps.end();
+    this.quotes.reload();
+  }
+
+  /** Returns the messages that it changed. */
+  #applyToAll(change: (timeline: Timeline) => Message[]): Message[] {
+    return [...this.jumps.apply(change), ...change(this.timeline)];
   }
 
   /** A former member is not told which messages were recalled or erased. So all are dropped and fetched again. */
@@ -260,7 +288,7 @@ export class ConversationCache {
     const isFormer = state !== "member" || removedAt > 0;
     if (!isFormer || removedAt === before.removedAt || this.buffer.cursor === undefined) return;
     const held = new Map(this.timeline.messages.map((message) => [message.seq, message]));
-    this.timeline = new Timeline(this.buffer.cursor + 1);
+    this.#dropAll(this.buffer.cursor + 1);
     const hasChanged = ({ seq, revisedSeq }: Message) => revisedSeq > (held.get(seq)?.revisedSeq ?? Infinity);
     this.reloading = this.context
       .inBackground((signal) => this.loadOlder(held.size, signal))
@@ -275,15 +303,18 @@ export class ConversationCache {
     const membershipChange = toMembershipChange(event);
     if (membershipChange) this.timeline.addMembershipChanges([membershipChange]);
     this.#dropBelowMinSeq();
-    const revised = this.timeline.revise(event);
-    const grown = this.timeline.applyPieces(event.edited?.seq ?? event.seq);
-    const interrupted = endsMembership(event, userId) ? this.timeline.interruptStreams() : [];
+    const revised = this.#applyToAll((timeline) => [
+      ...timeline.revise(event),
+      ...timeline.applyPieces(event.edited?.seq ?? event.seq),
+      ...(endsMembership(event, userId) ? timeline.interruptStreams() : []),
+    ]);
+    this.quotes.revise(event);
     this.#advance(event);
     this.owner.delivered(event);
     this.owner.changed(this.id);
     emitter.emit("event", event);
     if (message) emitter.emit("message", message);
-    this.#emitUpdates([...revised, ...grown, ...interrupted]);
+    this.#emitUpdates(revised);
   }
 
   #advance(event: Event): void {
@@ -295,7 +326,7 @@ export class ConversationCache {
 
   #skip(fromSeq: number, toSeq: number): void {
     // The skipped events may have recalled any of the messages before them.
-    this.timeline = new Timeline(toSeq + 1);
+    this.#dropAll(toSeq + 1);
     if (this.info && this.info.maxSeq < toSeq) this.refreshSoon();
     this.owner.changed(this.id);
     this.context.emitter.emit("skipped", { conversationId: this.id, fromSeq, toSeq });

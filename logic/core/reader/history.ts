@@ -1,13 +1,13 @@
 import { encode } from "../../../common/codec/protobuf.js";
-import { isAmong, redact, visibilityOf } from "../../../common/visibility.js";
+import { isAmong, redact, redactedEvent, visibilityOf } from "../../../common/visibility.js";
 import { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { Page } from "../../../proto/gen/tidings/v1/messages.js";
 import type { Database } from "../../database/database.js";
-import { restrictionOf, type PresentEvent } from "../model/event.js";
+import { present, restrictionOf, type PresentEvent } from "../model/event.js";
 import type { Limits } from "../model/limits.js";
 import { isModeratorRow } from "../model/permissions.js";
 import type { LogicSettings } from "../settings.js";
-import { loadPresent } from "../store/events.js";
+import { EventsBySeq, loadPresent } from "../store/events.js";
 import type { View } from "./conversation-reader.js";
 import { TailCache, type SizedEvent } from "./tail-cache.js";
 
@@ -94,6 +94,22 @@ export class History {
   /** One event, if the reader may see it. */
   async event(view: View, seq: number): Promise<Event | undefined> {
     return (await this.page(view, { afterSeq: seq - 1, beforeSeq: seq + 1, limit: 1 })).items[0];
+  }
+
+  /** An event for each `seq`, for as many as fit in a page. Only a message that the reader may see has its body. */
+  async messages(view: View, seqs: number[]): Promise<Event[]> {
+    const { key, ref } = view.state;
+    const inRange = seqs.filter((seq) => seq >= view.minSeq && seq <= view.maxSeq);
+    const stored = await EventsBySeq.load(
+      this.database.reads,
+      inRange.map((seq) => [key, seq]),
+    );
+    const events = seqs.map((seq) => {
+      const event = stored.get(key, seq);
+      if (!event?.message) return redactedEvent({ conversationId: ref.id, seq });
+      return this.overlay(view, redactFor(view, present(event, undefined)));
+    });
+    return this.limits.fitPage(events, (event) => encode(Event, event).length);
   }
 
   private async redactAll(view: View, stored: SizedEvent[]): Promise<SizedEvent[]> {

@@ -1,16 +1,25 @@
-import { Refusal } from "../../../common/errors.js";
+import { Refusal, tooLarge } from "../../../common/errors.js";
 import { conversationRefOf } from "../../../common/ids.js";
-import { OWN_QUERIES, pageCost } from "../../api/costs.js";
+import { OWN_QUERIES, pageCost, PER_ROW } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
 import type { Deps } from "./deps.js";
 
 const MAX_MESSAGE_ID = 2n ** 63n - 1n;
+/** These are read at once, and each may be as large as a message can be. */
+const MAX_SEQS = 100;
+
+const seqsCost = ({ seqs }: { seqs: number[] }) => OWN_QUERIES + PER_ROW * seqs.length;
 
 export const historyHandlers = ({ reader, history, limits, database }: Deps): Handler[] => [
   query(["chat/pull", "admin/pull"], pageCost(), async (request, caller) => {
     const { afterSeq, beforeSeq } = request;
     const limit = limits.pageSize(request.limit);
     return history.page(await reader.open(caller.conversationIn(request), caller), { afterSeq, beforeSeq, limit });
+  }),
+
+  query(["chat/getMessages", "admin/getMessages"], seqsCost, async (request, caller) => {
+    if (request.seqs.length > MAX_SEQS) throw tooLarge("seqs", MAX_SEQS, "items");
+    return { items: await history.messages(await reader.open(caller.conversationIn(request), caller), request.seqs) };
   }),
 
   query(["admin/findMessage"], OWN_QUERIES, async ({ messageId }, caller) => {

@@ -7,9 +7,9 @@ export function signInHandlers(deps: Deps): Handler[] {
     internal("internal/authenticate", async (request) => {
       const token = await credentials.check(request.token, request.deviceId);
       const { app, userId, expiresAt } = token;
-      const { maxFrameBytes } = settings;
+      const { maxFrameBytes, maxPageItems } = settings;
       return {
-        hello: { userId, app: app.name, expiresAt, httpUrl, epoch: installation.epoch, maxFrameBytes },
+        hello: { userId, app: app.name, expiresAt, httpUrl, epoch: installation.epoch, maxFrameBytes, maxPageItems },
         deviceId: token.deviceId,
         issuedAt: Math.min(token.issuedAt, Date.now()),
         revocationVersion: token.version,

@@ -22,14 +22,14 @@ const tidy = (text: string) =>
     .toWellFormed();
 
 export function useWriting(conversation: Conversation) {
-  const { id, info, messages } = conversation;
+  const { id, info } = conversation;
   const attempt = useAttempt();
   const [draft, setDraft] = useState(() => readDraft(id));
   const [chosen, setIntent] = useState<Intent>();
   const [problem, setProblem] = useState("");
 
   // The message is looked up at each render, so that the composer never quotes text that was edited or recalled.
-  const target = chosen && messages.find(({ seq }) => seq === chosen.seq);
+  const target = chosen && (conversation.messageAt(chosen.seq) ?? undefined);
   const intent = chosen && chosen.seq >= (info?.minSeq ?? 0) && !target?.recalled ? chosen : undefined;
   const edit = intent?.action === "edit" ? intent : undefined;
 
@@ -104,7 +104,7 @@ export function useWriting(conversation: Conversation) {
     text: edit?.text ?? draft.text,
     files: draft.files,
     intent,
-    /** The message that is answered or edited, unless it is too old to be held. */
+    /** The message that is answered or edited, once it has been fetched. */
     target,
     problem,
     type,

@@ -48,7 +48,7 @@ export function History({
 }) {
   const { chat } = useApp();
   const [actionsSeq, setActionsSeq] = useState(0);
-  const { info, hasOlder, isLoading, membershipChanges } = conversation;
+  const { info, hasOlder, hasNewer, isLoading, membershipChanges } = conversation;
   const { drawn, unseen } = reading;
   const changes = membershipChanges.filter(({ seq }) => seq < reading.undrawnSeq);
   const entries = [...drawn, ...changes].sort((a, b) => orderOf(a) - orderOf(b));
@@ -68,7 +68,6 @@ export function History({
             conversation={conversation}
             message={entry}
             writing={writing}
-            quoted={entry.replyToSeq ? drawn.find(({ seq }) => seq === entry.replyToSeq) : undefined}
             startsRun={isNewDay || isFirstUnread || startsRun(entry, before)}
             isLast={entry === drawn.at(-1)}
             showsActions={entry.seq === actionsSeq}
@@ -85,6 +84,7 @@ export function History({
   }
 
   const loadOlder = (signal: AbortSignal) => conversation.loadOlder(undefined, { signal });
+  const loadNewer = (signal: AbortSignal) => conversation.loadNewer(undefined, { signal });
   return (
     <div class="history-frame">
       <div class="history" ref={reading.scroller} onScroll={reading.update}>
@@ -93,6 +93,7 @@ export function History({
           {!isLoading && hasOlder && info && <LoadMore load={loadOlder} position={entries[0]?.seq} />}
           {!isLoading && !hasOlder && entries.length === 0 && <p class="empty">{emptyTextOf(conversation)}</p>}
           {entries.map(draw)}
+          {hasNewer && <LoadMore load={loadNewer} position={entries.at(-1)?.seq} />}
         </div>
       </div>
       {reading.isAway && (

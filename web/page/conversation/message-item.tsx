@@ -1,4 +1,3 @@
-import type { Message } from "@tidings/client";
 import { Avatar, hueOf } from "../avatar.js";
 import type { Writing } from "../composer/writing.js";
 import { Icon, IconButton, type IconName } from "../icons.js";
@@ -6,6 +5,7 @@ import { holdOf, nameOf, summaryOf, timeOf } from "../format.js";
 import { AttachmentView } from "./attachment.js";
 import { Actions, Failure, type MessageProps, Reaction } from "./message-actions.js";
 import { MessageText } from "./message-text.js";
+import { Quote } from "./quote.js";
 
 function Receipt({ conversation: { info }, message: { status, seq, pending } }: MessageProps) {
   const steps: [boolean, string, IconName][] = [
@@ -23,13 +23,12 @@ function Receipt({ conversation: { info }, message: { status, seq, pending } }: 
 }
 
 interface BubbleProps extends MessageProps {
-  quoted?: Message;
   showsSender: boolean;
   /** Stops an unsent message, and gives its text back. */
   onCancel: () => void;
 }
 
-function Bubble({ conversation, message, quoted, showsSender, onCancel }: BubbleProps) {
+function Bubble({ conversation, message, showsSender, onCancel }: BubbleProps) {
   const { mine, recalled, status, senderId } = message;
   return (
     <div class="bubble">
@@ -38,12 +37,7 @@ function Bubble({ conversation, message, quoted, showsSender, onCancel }: Bubble
           {nameOf(senderId)}
         </bdi>
       )}
-      {message.replyToSeq > 0 && (
-        <blockquote>
-          {quoted && <bdi>{nameOf(quoted.senderId)}</bdi>}
-          <span dir="auto">{quoted ? summaryOf(quoted) : "An earlier message"}</span>
-        </blockquote>
-      )}
+      {message.replyToSeq > 0 && <Quote conversation={conversation} message={message} />}
       {message.attachment && <AttachmentView conversation={conversation} message={message} onCancel={onCancel} />}
       {(message.text || !message.attachment) && (
         <span class="text" dir="auto">
@@ -62,7 +56,6 @@ function Bubble({ conversation, message, quoted, showsSender, onCancel }: Bubble
 
 interface Props extends MessageProps {
   writing: Writing;
-  quoted?: Message;
   startsRun: boolean;
   isLast: boolean;
   showsActions: boolean;
@@ -70,16 +63,7 @@ interface Props extends MessageProps {
   onActions: (seq: number) => void;
 }
 
-export function MessageItem({
-  conversation,
-  message,
-  writing,
-  quoted,
-  startsRun,
-  isLast,
-  showsActions,
-  onActions,
-}: Props) {
+export function MessageItem({ conversation, message, writing, startsRun, isLast, showsActions, onActions }: Props) {
   const { seq, mine, recalled, status, streaming, senderId } = message;
   const showsSender = !mine && startsRun;
   const hasActions = status === "sent" && !recalled && conversation.info?.state !== "none";
@@ -94,13 +78,7 @@ export function MessageItem({
     >
       {showsSender && <Avatar userId={nameOf(senderId)} showsPresence={false} />}
       <div class="line">
-        <Bubble
-          conversation={conversation}
-          message={message}
-          quoted={quoted}
-          showsSender={showsSender}
-          onCancel={cancel}
-        />
+        <Bubble conversation={conversation} message={message} showsSender={showsSender} onCancel={cancel} />
         {hasActions && (
           <IconButton
             name="more"

@@ -2,6 +2,8 @@
 import type { Conversation, Message } from "@tidings/client";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useLoad } from "../controls/loading.js";
+import type { Target } from "../route.js";
+import { useJump } from "./jump.js";
 import { Viewport } from "./viewport.js";
 
 /** The read mark is sent this often at most, so that one call covers a burst of messages. */
@@ -17,9 +19,9 @@ const isUnreadAfter = (readSeq: number) => (message: Message) =>
   message.seq > readSeq && !message.mine && !message.recalled;
 
 /** Loads the history back to the first unread message. Returns whether all the unread ones are there. */
-function useUnreadHistory(conversation: Conversation): boolean {
+function useUnreadHistory(conversation: Conversation, isWanted: boolean): boolean {
   const { info, messages, hasOlder } = conversation;
-  const missing = info && hasOlder ? info.unread - messages.filter(isUnreadAfter(info.readSeq)).length : 0;
+  const missing = isWanted && info && hasOlder ? info.unread - messages.filter(isUnreadAfter(info.readSeq)).length : 0;
   const isLoaded = missing <= 0 || (messages[0]?.seq ?? Infinity) <= info!.readSeq;
   useLoad(!isLoaded && ((signal) => conversation.loadOlder(missing + CONTEXT_MESSAGES, { signal })), [
     messages[0]?.seq,
@@ -45,8 +47,8 @@ function useReadMark(conversation: Conversation, seenSeq: number): void {
   }, [isDue]);
 }
 
-export function useReading(conversation: Conversation) {
-  const { id, info, messages } = conversation;
+export function useReading(conversation: Conversation, target?: Target) {
+  const { id, info, messages, hasNewer } = conversation;
   // A lobby keeps no read marks and moves too fast to read it all, so at its end the reader stays with the newest.
   const isLobby = id.startsWith("lobby:");
   const scroller = useRef<HTMLDivElement>(null);
@@ -56,19 +58,28 @@ export function useReading(conversation: Conversation) {
   const [firstUnreadSeq, setFirstUnreadSeq] = useState(0);
   const [isAway, setAway] = useState(false);
   const position = useRef({ isFollowing: true, isOpening: true, hadUnseen: false }).current;
+  const revealed = useRef<Target>(undefined);
 
-  const isLoaded = useUnreadHistory(conversation);
-  const unseen = messages.filter(isUnreadAfter(Math.max(seenSeq, isLobby ? 0 : (info?.readSeq ?? 0))));
+  const isJumping = useJump(conversation, target);
+  const isLoaded = useUnreadHistory(conversation, !target && !hasNewer) && !isJumping;
+  const skippedSeq = Math.max(seenSeq, target?.seq ?? 0, isLobby ? 0 : (info?.readSeq ?? 0));
+  const unseen = hasNewer ? [] : messages.filter(isUnreadAfter(skippedSeq));
   const firstUndrawn = isAway ? unseen[DRAWN_AHEAD] : undefined;
   const drawn = firstUndrawn ? messages.slice(0, messages.indexOf(firstUndrawn)) : messages;
-  useReadMark(conversation, isLobby ? 0 : seenSeq);
+  // A look at an earlier part of the conversation leaves the read mark where it is.
+  useReadMark(conversation, isLobby || hasNewer ? 0 : seenSeq);
   useLayoutEffect(() => (isAway ? conversation.retain() : undefined), [isAway]);
 
   /** Runs after each render, scroll and resize. */
   function update(): void {
     const view = (viewport.current ??= new Viewport(scroller.current!));
     const canRead = isLoaded && !document.hidden;
-    if (view.hasMovedUp) position.isFollowing = false;
+    if (target && isLoaded && revealed.current !== target) {
+      revealed.current = target;
+      position.isFollowing = position.isOpening = false;
+      view.reveal(target.seq);
+    }
+    if (view.hasMovedUp || hasNewer) position.isFollowing = false;
     if (position.isFollowing) view.scrollToEnd(isLobby ? undefined : unseen[0]?.seq);
     else view.holdStill();
     view.remember();
@@ -78,7 +89,7 @@ export function useReading(conversation: Conversation) {
     const hasUnseen = (unseen.at(-1)?.seq ?? 0) > nowSeenSeq;
     const startsUnread = position.isOpening ? !isLobby : hasUnseen && !position.hadUnseen;
     if (unseen[0] && startsUnread) setFirstUnreadSeq(unseen[0].seq);
-    if (canRead) position.isFollowing = view.isAtEnd && !firstUndrawn;
+    if (canRead) position.isFollowing = view.isAtEnd && !firstUndrawn && !hasNewer;
     position.hadUnseen = hasUnseen;
     position.isOpening &&= !info;
     setSeenSeq(nowSeenSeq);
@@ -96,6 +107,7 @@ export function useReading(conversation: Conversation) {
 
   /** Skips whatever is unread, and follows the newest messages again. */
   function showNewest(): void {
+    conversation.showNewest();
     viewport.current?.remember();
     position.isFollowing = true;
     setSeenSeq(Math.max(seenSeq, conversation.messages.findLast(({ seq }) => seq > 0)?.seq ?? 0));
@@ -107,6 +119,7 @@ export function useReading(conversation: Conversation) {
     setFirstUnreadSeq(0);
   }
 
+  const unseenCount = hasNewer ? (info?.unread ?? 0) : unseen.length;
   const undrawnSeq = firstUndrawn?.seq ?? Infinity;
-  return { scroller, drawn, undrawnSeq, firstUnreadSeq, isAway, unseen: unseen.length, update, showNewest, onSent };
+  return { scroller, drawn, undrawnSeq, firstUnreadSeq, isAway, unseen: unseenCount, update, showNewest, onSent };
 }

@@ -7,6 +7,7 @@ import { useWriting } from "../composer/writing.js";
 import { ActionButton } from "../controls/action.js";
 import { useLoad } from "../controls/loading.js";
 import { sentenceOf } from "../format.js";
+import type { Target } from "../route.js";
 import { Header } from "./header.js";
 import { History } from "./history.js";
 import { useReading } from "./reading.js";
@@ -28,8 +29,8 @@ function Outside({ conversation }: { conversation: Conversation }) {
   );
 }
 
-export function ConversationView({ conversation }: { conversation: Conversation }) {
-  const reading = useReading(conversation);
+export function ConversationView({ conversation, target }: { conversation: Conversation; target?: Target }) {
+  const reading = useReading(conversation, target);
   const writing = useWriting(conversation);
   const { id, info } = conversation;
   const isLobby = id === LOBBY_ID;

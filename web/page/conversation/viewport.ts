@@ -2,6 +2,8 @@
 const END_SLACK_PX = 24;
 /** Room above the first unread message, for the line that marks it. */
 const UNREAD_MARGIN_PX = 72;
+const HIGHLIGHT = "var(--accent-wash)";
+const HIGHLIGHT_MS = 2000;
 
 /** The scrolling element of a history: where the reader is in it, and how to keep them there when it changes. */
 export class Viewport {
@@ -34,6 +36,17 @@ export class Viewport {
   scrollToEnd(seq?: number): void {
     const limit = this.scroller.querySelector<HTMLElement>(`[data-seq="${seq ?? ""}"]`);
     this.scroller.scrollTop = limit ? limit.offsetTop - UNREAD_MARGIN_PX : this.scroller.scrollHeight;
+  }
+
+  /** Puts a message, or the next one if it is gone, in the middle of the view, and draws the eye and the focus to it. */
+  reveal(seq: number): void {
+    const element = this.#messages().find(({ dataset }) => Number(dataset.seq) >= seq);
+    if (!element) return;
+    const margin = Math.max(0, (this.scroller.clientHeight - element.offsetHeight) / 2);
+    this.scroller.scrollTop = element.offsetTop - margin;
+    element.focus({ preventScroll: true });
+    element.animate({ background: [HIGHLIGHT, HIGHLIGHT, "transparent"] }, HIGHLIGHT_MS);
+    this.remember();
   }
 
   /** Makes up for whatever was added or removed above the view since `remember`. */
