@@ -14,6 +14,7 @@ import { presenceFeature } from "./features/presence/feature.js";
 import { privacyFeature } from "./features/privacy/feature.js";
 import { pushApiFeature } from "./features/push-api/feature.js";
 import { quotasFeature } from "./features/quotas/feature.js";
+import { remindersFeature } from "./features/reminders/feature.js";
 import { reportsFeature } from "./features/reports/feature.js";
 import { findReportedFile, findReports } from "./features/reports/report-rows.js";
 import { retentionFeature } from "./features/retention/feature.js";
@@ -43,6 +44,7 @@ export const FEATURES = {
   pushApi: pushApiFeature,
   presence: presenceFeature,
   notifications: notificationsFeature,
+  reminders: remindersFeature,
   feed: feedFeature,
 } satisfies Record<string, Feature>;
 
@@ -77,6 +79,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
     pushApi: pushApiFeature.create(core),
     presence: presenceFeature.create(core),
     notifications: notificationsFeature.create(core, conversations),
+    reminders: remindersFeature.create(core),
     feed: feedFeature.create({ ...core, findReports }),
   };
   return Object.values(instances);

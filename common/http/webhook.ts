@@ -8,6 +8,9 @@ const PREFIX = "whsec_";
 /** The least that Standard Webhooks allows. */
 const MIN_KEY_BYTES = 24;
 
+/** Under the 100 kB that Express accepts by default. */
+const MAX_BODY_BYTES = 96_000;
+
 const keyOf = (secret: string) => Buffer.from(secret.slice(PREFIX.length), "base64");
 
 export const webhookUrl = () =>
@@ -45,6 +48,23 @@ export function postWebhook(
     "webhook-signature": signature,
   };
   return post(url, headers, body, timeoutMs);
+}
+
+/** Splits items, each with its JSON, into as few requests as the limit on a body allows. */
+export function* inRequests<Item extends { json: string }>(all: Item[]): Generator<Item[]> {
+  let items: Item[] = [];
+  let bytes = 0;
+  for (const item of all) {
+    const size = Buffer.byteLength(item.json) + 1;
+    if (bytes + size > MAX_BODY_BYTES) {
+      yield items;
+      items = [];
+      bytes = 0;
+    }
+    items.push(item);
+    bytes += size;
+  }
+  if (items.length > 0) yield items;
 }
 
 /** One key signs notifications, the feed and the before-send hook. */

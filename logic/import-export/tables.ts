@@ -22,6 +22,9 @@ export const TRANSIENT: Partial<Record<keyof Tables, string>> = {
   notification_jobs: "It holds standalone's queues, which a cluster keeps in RabbitMQ.",
   erasures: "It only makes it quicker to erase a user again.",
   badges: "The next notification writes a user's row again.",
+  user_activity: "It is a short record of what happened at the old installation.",
+  notification_records: "It is a short record of what happened at the old installation.",
+  just_erased: "It guards against late reports from the old installation's nodes.",
   inboxes: "The new installation indexes its large accounts itself.",
   inbox_entries: "The new installation indexes its large accounts itself.",
 };

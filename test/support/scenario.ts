@@ -10,11 +10,13 @@ export const FILE = Buffer.from([0, 255, 13, 10, 39, 92]);
 /** Nothing is sent there: the user who has a device gets no message. */
 const PUSH_SERVICE = "http://127.0.0.1:1";
 const webPush = { subject: "https://example.com", privateKey: "E".repeat(43), origins: [PUSH_SERVICE] };
+/** No reminder becomes due. */
+const unreadReminder = { afterMs: 7 * 24 * 3600_000, url: PUSH_SERVICE, secret: newWebhookSecret() };
 
 /** Nobody follows the feed, so its items stay. */
 export const APPS = {
   default: { feedStream: true, webhookSecret: newWebhookSecret() },
-  other: { notifications: { webPush } },
+  other: { notifications: { webPush }, unreadReminder },
 };
 
 export async function populate(server: TestServer): Promise<void> {
@@ -49,6 +51,7 @@ export async function populate(server: TestServer): Promise<void> {
   await server.http("hopeful", { token: token.trim() }).call("requestFriend", { userId: "popular" });
   // A job of an app that is gone stays unfinished.
   await server.sql("INSERT INTO jobs VALUES ('removed', 'prune', 'group:old', X'7B7D', 0, 0, 1)");
+  await server.sql("INSERT INTO reminders VALUES (1, 'other/quiet', 1, 1)");
   await Promise.all([
     admin.call("banUser", { userId: "mallory", reason: "fraud" }),
     admin.call("silenceUser", { userId: "trudy", reason: "insults" }),

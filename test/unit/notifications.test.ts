@@ -17,7 +17,16 @@ import { range } from "../support/index.js";
 const NOW = 1e12;
 
 describe("the rules", () => {
-  const bob = { userId: "bob", isEntitled: true, firstUnreadSeq: 1, signedOutAt: 0, isMuted: false, blockedIds: [] };
+  const bob = {
+    userId: "bob",
+    isMember: true,
+    isBanned: false,
+    readSeq: 0,
+    firstUnreadSeq: 1,
+    signedOutAt: 0,
+    isMuted: false,
+    blockedIds: [],
+  };
   const verdict = (message: object, ageMs: number, app: object = {}, previews?: boolean) => {
     const event = {
       conversationId: "c",

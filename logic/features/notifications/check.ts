@@ -3,6 +3,8 @@ import { groupBy } from "../../../common/collections.js";
 import { qualify } from "../../../common/ids.js";
 import { shortenToBytes } from "../../../common/shorten.js";
 import type { NotificationContent, CheckRequest } from "../../../proto/gen/tidings/internal/v1/notifier.js";
+import type { Message } from "../../../proto/gen/tidings/v1/event.js";
+import type { App } from "../../auth/apps.js";
 import type { MessageEvent } from "../../core/model/message.js";
 import { EventsBySeq } from "../../core/store/events.js";
 import type { Db } from "../../database/database.js";
@@ -10,7 +12,7 @@ import { readProfiles } from "../users/profiles.js";
 import { countBadges } from "./badges.js";
 import type { BadgeDeps } from "./deps.js";
 import { loadTargets, type NotificationTarget, type Reachable } from "./recipients.js";
-import { decide, type Verdict } from "./rules.js";
+import { decide, ruleAgainstAll, type AppRules, type Rule, type Verdict } from "./rules.js";
 
 /** No device takes more, and it keeps a page of the longest messages to a few megabytes. */
 const MAX_TEXT_BYTES = 4000;
@@ -18,18 +20,35 @@ const EVENTS_PER_ROUND = 1000;
 /** How many events of a job are searched, for example for a mention of someone who muted the conversation. */
 const MAX_EVENTS_SEARCHED = 10_000;
 
-type Decided = Verdict & { target: NotificationTarget; user: Reachable };
+export type Decided = Verdict & { target: NotificationTarget; user: Reachable };
+
+/** Hears that a rule holds back a user's events from `fromSeq` to `toSeq`. Each user's come newest first. */
+export type OnHeld = (target: NotificationTarget, user: Reachable, rule: Rule, fromSeq: number, toSeq: number) => void;
 
 /** Searches each job's events, newest first, in growing steps. The newest message nearly always decides. */
-async function decideAll(db: Db, targets: NotificationTarget[], now: number): Promise<Decided[]> {
+export async function decideAll(
+  db: Db,
+  targets: NotificationTarget[],
+  rulesOf: (app: App) => AppRules,
+  now: number,
+  onHeld?: OnHeld,
+): Promise<Decided[]> {
   const decided: Decided[] = [];
   let searches = targets.map((target) => {
     const top = Math.min(target.job.toSeq || Infinity, target.state.lastMessageSeq);
     return { target, top, bottom: Math.max(target.job.fromSeq, top - MAX_EVENTS_SEARCHED), users: target.users };
   });
   for (let step = 1; ; step *= 8) {
-    for (const search of searches) search.users = search.users.filter((user) => user.firstUnreadSeq <= search.top);
-    searches = searches.filter(({ users, top, bottom }) => users.length > 0 && top >= bottom);
+    searches = searches.filter(({ top, bottom }) => top >= bottom);
+    for (const search of searches) {
+      const { target, top, bottom } = search;
+      search.users = search.users.filter((user) => {
+        const rule = ruleAgainstAll(user, top);
+        if (rule) onHeld?.(target, user, rule, bottom, top);
+        return !rule;
+      });
+    }
+    searches = searches.filter(({ users }) => users.length > 0);
     if (searches.length === 0) return decided;
 
     const share = Math.min(step, Math.ceil(EVENTS_PER_ROUND / searches.length));
@@ -45,7 +64,9 @@ async function decideAll(db: Db, targets: NotificationTarget[], now: number): Pr
       search.top -= share;
       const undecided: Reachable[] = [];
       for (const user of search.users) {
-        const verdict = decide(user, missed, target.app.notifications, now);
+        const verdict = decide(user, missed, rulesOf(target.app), now, (rule, seq) =>
+          onHeld?.(target, user, rule, seq, seq),
+        );
         if (verdict) decided.push({ ...verdict, target, user });
         else undecided.push(user);
       }
@@ -54,22 +75,34 @@ async function decideAll(db: Db, targets: NotificationTarget[], now: number): Pr
   }
 }
 
+const senderOf = ({ target, event }: Decided) => qualify(target.app.name, event.senderId);
+
+/** Returns a function that gives the name of a message's sender. */
+export async function readSenderNames(db: Db, decided: Decided[]): Promise<(each: Decided) => string> {
+  const senders = [...new Set(decided.map(senderOf))];
+  const profiles = await readProfiles(db, senders);
+  const names = new Map(senders.map((sender, i) => [sender, profiles[i]!.name]));
+  return (each) => names.get(senderOf(each)) ?? "";
+}
+
+export const shownTextOf = ({ text, attachment }: Message) =>
+  shortenToBytes(text || (attachment?.name ?? ""), MAX_TEXT_BYTES);
+
 export async function check(
   { database, apps, inboxes }: BadgeDeps,
   { jobs, provider }: CheckRequest,
   now: number,
+  onHeld?: OnHeld,
 ): Promise<NotificationContent[]> {
   const db = database.reads;
-  const decided = await decideAll(db, await loadTargets(db, apps, jobs, provider), now);
+  const targets = await loadTargets(db, apps, jobs, provider);
+  const decided = await decideAll(db, targets, (app) => app.notifications, now, onHeld);
   const due = decided.filter(({ notBefore }) => !notBefore);
-  const senderOf = ({ target, event }: Decided) => qualify(target.app.name, event.senderId);
-  const senders = [...new Set(due.map(senderOf))];
   const badgeUsers = due.filter(({ target }) => target.app.notifications.badges).map(({ user }) => user.user);
-  const [profiles, badges] = await Promise.all([
-    readProfiles(db, senders),
+  const [nameOf, badges] = await Promise.all([
+    readSenderNames(db, due),
     countBadges(db, inboxes, [...new Set(badgeUsers)]),
   ]);
-  const names = new Map(senders.map((sender, i) => [sender, profiles[i]!.name]));
 
   return [...groupBy(decided, ({ target, event }) => `${target.index} ${event.seq}`).values()].map((group) => {
     const { target, event, notBefore = 0 } = group[0]!;
@@ -82,10 +115,10 @@ export async function check(
       messageId: message.messageId,
       sentAt: event.sentAt,
       senderId: event.senderId,
-      senderName: names.get(senderOf(group[0]!)) ?? "",
+      senderName: nameOf(group[0]!),
       conversationName: target.state.settings.name,
       type: message.type,
-      text: isShown ? shortenToBytes(message.text || (message.attachment?.name ?? ""), MAX_TEXT_BYTES) : "",
+      text: isShown ? shownTextOf(message) : "",
       urgent: message.urgent,
       badgeOnly: false,
       recipients: group.map(({ user: { userId, user, devices }, previews, mentioned }) => ({

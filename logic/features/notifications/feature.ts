@@ -62,12 +62,15 @@ async function eraseUser(db: Db, user: Qualified): Promise<void> {
   await db.deleteFrom("notification_choices").where("user", "=", user).execute();
 }
 
-const exportDevices = (db: Db, user: Qualified) =>
-  db
+async function exportUser(db: Db, user: Qualified) {
+  const devices = await db
     .selectFrom("devices")
     .select(["device_id as deviceId", "provider", "token", "p256dh", "auth", "environment"])
     .where("user", "=", user)
     .execute();
+  const choice = await db.selectFrom("notification_choices").selectAll().where("user", "=", user).executeTakeFirst();
+  return { devices, notificationPreviews: choice && choice.previews === 1 };
+}
 
 export const notificationsFeature = {
   appSettings: notificationAppSettings,
@@ -81,6 +84,6 @@ export const notificationsFeature = {
       },
     ],
     eraseUser: (user) => deps.transact(({ db }) => eraseUser(db, user)),
-    exportUser: async (user) => ({ devices: await exportDevices(deps.database.reads, user) }),
+    exportUser: (user) => exportUser(deps.database.reads, user),
   }),
 } satisfies Feature;

@@ -6,7 +6,7 @@ import type { Device, NotificationJob } from "../../../proto/gen/tidings/interna
 import type { App, Apps } from "../../auth/apps.js";
 import { bannedAmong } from "../../auth/bans.js";
 import type { ConversationState } from "../../core/model/state.js";
-import { viewOf } from "../../core/reader/conversation-reader.js";
+import { viewOf, type View } from "../../core/reader/conversation-reader.js";
 import { loadMemberRows, loadStates } from "../../core/store/conversations.js";
 import { selectInChunks } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
@@ -27,6 +27,9 @@ export interface NotificationTarget {
   state: ConversationState;
   users: Reachable[];
 }
+
+/** The first event that a member may see, and has neither read nor hidden. */
+export const firstWantedSeq = (view: View) => Math.max(firstUnreadSeq(view), view.row!.hidden_below_seq);
 
 async function loadUserFacts(db: Db, users: Qualified[]) {
   const [choices, blocks, banned, signOuts] = await Promise.all([
@@ -115,8 +118,10 @@ export async function loadTargets(
         userId,
         user,
         devices,
-        isEntitled: view !== undefined && !banned.has(user),
-        firstUnreadSeq: view ? Math.max(firstUnreadSeq(view), row!.hidden_below_seq) : Infinity,
+        isMember: view !== undefined,
+        isBanned: banned.has(user),
+        readSeq: row?.read_seq ?? 0,
+        firstUnreadSeq: view ? firstWantedSeq(view) : Infinity,
         signedOutAt: signOuts.get(user) ?? 0,
         isMuted: row?.muted === 1,
         blockedIds: blocks.get(user)?.map(({ id }) => id) ?? NOBODY,

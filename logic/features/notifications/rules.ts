@@ -12,8 +12,10 @@ const STREAM_POLL_MS = 500;
 /** The present state of a user who missed a message. */
 export interface OfflineRecipient {
   userId: string;
-  /** They are a member, and not banned from the app. */
-  isEntitled: boolean;
+  isMember: boolean;
+  /** They are banned from the app. */
+  isBanned: boolean;
+  readSeq: number;
   /** The first event that they may see, and have neither read nor hidden. */
   firstUnreadSeq: number;
   /** When they were last signed out everywhere, or 0. */
@@ -23,6 +25,24 @@ export interface OfflineRecipient {
   /** Their own choice, if they made one. */
   previews: boolean | undefined;
 }
+
+export interface AppRules extends Pick<App["notifications"], "delayMs" | "previews"> {
+  /** An older message is not notified. It is a day unless given. */
+  lifeMs?: number;
+}
+
+/** Why a user is not notified of a message. These names are stored, and `Admin.explain` shows them. */
+export type Rule =
+  | "NOT_MEMBER"
+  | "USER_BANNED"
+  | "ALREADY_READ"
+  | "HIDDEN"
+  | "OWN_MESSAGE"
+  | "RECALLED"
+  | "SIGNED_OUT"
+  | "EXPIRED"
+  | "SENDER_BLOCKED"
+  | "MUTED";
 
 export interface Verdict {
   event: MessageEvent;
@@ -42,27 +62,56 @@ function textDueAt({ message, sentAt }: MessageEvent, now: number): number {
 }
 
 /** The earliest time at which the message may be notified, or 0. */
-function dueAt(event: MessageEvent, delayMs: number, now: number): number {
+export function dueAt(event: MessageEvent, delayMs: number, now: number): number {
   if (isFromTheFuture(event.sentAt, now)) return 0;
   const isDelayed = !event.message.urgent && delayMs > 0;
   return Math.max(textDueAt(event, now), isDelayed ? event.sentAt + delayMs : 0);
 }
 
-/** Of the messages that a user missed, newest first, picks the one that they are notified of, if any. */
+/** The rule that holds back the event at `seq` and all before it, whatever they are. */
+export function ruleAgainstAll(user: OfflineRecipient, seq: number): Rule | undefined {
+  if (!user.isMember) return "NOT_MEMBER";
+  if (user.isBanned) return "USER_BANNED";
+  if (seq < user.firstUnreadSeq) return seq <= user.readSeq ? "ALREADY_READ" : "HIDDEN";
+  return undefined;
+}
+
+const isMentioned = ({ userId }: OfflineRecipient, { message }: MessageEvent) =>
+  message.mentionAll || message.mentions.includes(userId);
+
+/** The first rule that holds a message back, if any does. */
+export function ruleAgainst(user: OfflineRecipient, event: MessageEvent, app: AppRules, now: number): Rule | undefined {
+  const { message, senderId, seq, sentAt } = event;
+  if (senderId === user.userId) return "OWN_MESSAGE";
+  const general = ruleAgainstAll(user, seq);
+  if (general) return general;
+  if (message.recalled) return "RECALLED";
+  if (sentAt < user.signedOutAt) return "SIGNED_OUT";
+  if (now - sentAt > (app.lifeMs ?? NOTIFICATION_LIFE_MS)) return "EXPIRED";
+  if (user.blockedIds.includes(senderId)) return "SENDER_BLOCKED";
+  if (user.isMuted && !isMentioned(user, event)) return "MUTED";
+  return undefined;
+}
+
+/**
+ * Of the messages that a user missed, newest first, picks the one that they are notified of, if any. `onHeld` hears of
+ * each that was passed over.
+ */
 export function decide(
   user: OfflineRecipient,
   missed: readonly MessageEvent[],
-  app: Pick<App["notifications"], "delayMs" | "previews">,
+  app: AppRules,
   now: number,
+  onHeld?: (rule: Rule, seq: number) => void,
 ): Verdict | undefined {
-  if (!user.isEntitled) return undefined;
   for (const event of missed) {
-    const { message, senderId, seq, sentAt } = event;
-    if (seq < user.firstUnreadSeq || sentAt < user.signedOutAt || now - sentAt > NOTIFICATION_LIFE_MS) return undefined;
-    if (message.recalled || senderId === user.userId || user.blockedIds.includes(senderId)) continue;
-    const mentioned = message.mentionAll || message.mentions.includes(user.userId);
-    if (user.isMuted && !mentioned) continue;
+    const rule = ruleAgainst(user, event, app, now);
+    if (rule) {
+      onHeld?.(rule, event.seq);
+      continue;
+    }
     const at = dueAt(event, app.delayMs, now);
+    const mentioned = isMentioned(user, event);
     return { event, notBefore: at > now ? at : undefined, mentioned, previews: user.previews ?? app.previews };
   }
   return undefined;

@@ -1,10 +1,8 @@
 import type { HttpAnswer } from "../../../common/http/post.js";
-import { postWebhook, type Webhook } from "../../../common/http/webhook.js";
+import { inRequests, postWebhook, type Webhook } from "../../../common/http/webhook.js";
 import { describeAnswer, shownText, unanswered, type Notification, type Outcome, type Provider } from "./provider.js";
 
 const USERS_PER_PAGE = 1000;
-/** Under the 100 kB that Express accepts by default. */
-const MAX_BODY_BYTES = 96_000;
 
 function jsonOf(notification: Notification): string {
   const { job, content, recipient } = notification;
@@ -33,22 +31,7 @@ interface Item {
   badgeOnly: boolean;
 }
 
-function* requestsOf(notifications: Notification[]): Generator<Item[]> {
-  let items: Item[] = [];
-  let bytes = 0;
-  for (const notification of notifications) {
-    const json = jsonOf(notification);
-    const size = Buffer.byteLength(json) + 1;
-    if (bytes + size > MAX_BODY_BYTES) {
-      yield items;
-      items = [];
-      bytes = 0;
-    }
-    items.push({ json, badgeOnly: notification.content.badgeOnly });
-    bytes += size;
-  }
-  if (items.length > 0) yield items;
-}
+const itemOf = (each: Notification): Item => ({ json: jsonOf(each), badgeOnly: each.content.badgeOnly });
 
 /** Badge corrections go in a separate list, which a receiver that knows only messages ignores. */
 function bodyOf(items: Item[]): string {
@@ -76,7 +59,7 @@ export function createWebhook(webhook: Webhook): Provider {
   return {
     pageSize: USERS_PER_PAGE,
     async send(notifications) {
-      const outcomes = [...requestsOf(notifications)].map(async (items) => {
+      const outcomes = [...inRequests(notifications.map(itemOf))].map(async (items) => {
         const outcome = await post(items).catch(unanswered);
         return items.map(() => outcome);
       });

@@ -1,7 +1,8 @@
 // Release 0.2.0. It only adds, so nodes of 0.1.0 can share the database.
 import type { SchemaBuilder } from "../../schema-builder.js";
+import { addDeliveryTables } from "./deliveries.js";
 
-const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [];
+const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [addDeliveryTables];
 
 export async function addFeatureTables(schema: SchemaBuilder): Promise<void> {
   for (const step of STEPS) await step(schema);
