@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "./errors.js";
 
 const BURST_MS = 10_000;
@@ -84,3 +85,9 @@ export const workBudget = (rateLimit: number, work: string) =>
 /** Counts what a user sends in vain. In debt, they get their refusals slowly. */
 export const refusalBudget = (rateLimit: number) =>
   new RateLimit(rateLimit * QUICK_REFUSALS_PER_CALL, "their budget for refused calls");
+
+/** Counts a refusal in such a budget, and resolves when it may be sent. */
+export async function delayRefusal(refusals: RateLimit, user: string, cost = 1): Promise<void> {
+  refusals.charge(user, cost);
+  if (refusals.spent(user) > 1) await sleep(SLOW_REFUSAL_MS);
+}

@@ -1,3 +1,4 @@
+import { afterIdle } from "../../common/async/idle.js";
 import type { Session } from "../sessions/session.js";
 
 /** A smaller frame is read so quickly that it need not take turns. */
@@ -6,7 +7,9 @@ const LARGE_FRAME_BYTES = 16 << 10;
 const BYTES_PER_TICK = 128 << 10;
 /** More of one connection's calls would only wait in logic. */
 const MAX_UNANSWERED_BYTES = 256 << 10;
-const MAX_BACKLOG_BYTES = 128 << 20;
+const MAX_BACKLOG_BYTES = 64 << 20;
+/** After a full tick, the node rests this much longer than the reading took. */
+const IDLE_PER_MS_READ = 2;
 /** About what a waiting frame takes in memory besides its bytes. */
 const FRAME_OVERHEAD_BYTES = 256;
 
@@ -25,6 +28,7 @@ export class FrameBacklog {
   private readonly ready = new Set<Session>();
   private bytes = 0;
   private bytesThisTick = 0;
+  private msThisTick = 0;
   private isScheduled = false;
 
   constructor(private readonly read: (session: Session, frame: Buffer) => void) {}
@@ -51,21 +55,28 @@ export class FrameBacklog {
     this.schedule();
   }
 
-  closed(session: Session): void {
-    this.bytes -= this.backlogs.get(session)?.bytes ?? 0;
+  /** Returns how many bytes were never read. */
+  closed(session: Session): number {
+    const dropped = this.backlogs.get(session)?.bytes ?? 0;
+    this.bytes -= dropped;
     this.backlogs.delete(session);
     this.ready.delete(session);
+    return dropped;
   }
 
   private schedule(): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
-    setImmediate(() => this.readSome());
+    setImmediate(() => {
+      if (this.bytesThisTick < BYTES_PER_TICK) this.readSome();
+      else afterIdle(IDLE_PER_MS_READ * this.msThisTick, () => this.readSome());
+    });
   }
 
   private readSome(): void {
     this.isScheduled = false;
     this.bytesThisTick = 0;
+    this.msThisTick = 0;
     for (const session of this.ready) {
       if (this.bytesThisTick >= BYTES_PER_TICK) return;
       this.ready.delete(session);
@@ -81,7 +92,9 @@ export class FrameBacklog {
   private readCounted(session: Session, frame: Buffer): void {
     this.bytesThisTick += frame.length + FRAME_OVERHEAD_BYTES;
     this.schedule();
+    const startedAt = performance.now();
     this.read(session, frame);
+    this.msThisTick += performance.now() - startedAt;
   }
 
   private count(backlog: Backlog, bytes: number): void {

@@ -4,6 +4,7 @@ import { chunks } from "../../common/collections.js";
 import { Refusal } from "../../common/errors.js";
 import { checkId, qualify } from "../../common/ids.js";
 import type { LoginPolicy } from "../../common/presence/presence.js";
+import { KeyedMutex } from "../../common/async/keyed-mutex.js";
 import { encode } from "../../common/codec/protobuf.js";
 import type { Identity } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { HelloResponse, type HelloRequest, type RenewTokenRequest } from "../../proto/gen/tidings/v1/socket.js";
@@ -41,6 +42,8 @@ export interface LoginParts {
 export class Logins {
   /** The sessions that have not signed in yet, oldest first. */
   private readonly unauthenticated = new Set<Session>();
+  /** A session's renewals go one at a time, since they take no turns in logic. */
+  private readonly renewals = new KeyedMutex();
 
   constructor(
     private readonly settings: ConnectSettings,
@@ -92,7 +95,9 @@ export class Logins {
   }
 
   async renew(session: Session, request: RenewTokenRequest): Promise<Outcome> {
-    const identity = await this.authenticate(session, request.token, session.deviceId);
+    const identity = await this.renewals.run(session.id, undefined, () =>
+      this.authenticate(session, request.token, session.deviceId),
+    );
     const { app, userId } = identity.hello!;
     if (app !== session.app || userId !== session.userId || identity.deviceId !== session.deviceId)
       throw new Refusal("TOKEN_INVALID", "This token is another user's or device's. Connect again with it.");

@@ -56,7 +56,8 @@ export class RpcDispatcher {
   }
 
   closed(session: Session): void {
-    this.backlog.closed(session);
+    const dropped = this.backlog.closed(session);
+    if (dropped > 0 && session.user) this.limits.countDropped(session.user, dropped);
   }
 
   private read(session: Session, frame: Buffer): void {

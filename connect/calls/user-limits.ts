@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../common/errors.js";
 import type { Qualified } from "../../common/ids.js";
 import {
   BYTES_PER_WORK_UNIT,
   callLimit,
+  delayRefusal,
   refusalBudget,
   SLOW_REFUSAL_MS,
   workBudget,
@@ -25,6 +25,8 @@ export const SESSION_COSTS = {
 const BYTES_PER_REFUSAL = 1024;
 /** Several times what one connection may have unanswered by default. */
 const MAX_HELD_COST = 4000;
+/** Frames that were taken in and never read cost a unit of work for each of these. */
+const DROPPED_BYTES_PER_UNIT = 4096;
 
 /** The limits on what each user may ask of this node, over all their connections. */
 export class UserLimits {
@@ -72,6 +74,11 @@ export class UserLimits {
     this.refuse(session, user, bytes, () => undefined);
   }
 
+  /** For the frames that a closed connection left waiting. A user who does that in a loop must wait to sign in. */
+  countDropped(user: Qualified, bytes: number): void {
+    this.sessionCalls.charge(user, bytes / DROPPED_BYTES_PER_UNIT);
+  }
+
   /** Refuses a user who signs in too often, or who is still flooding. */
   async admitLogin(user: Qualified): Promise<void> {
     try {
@@ -79,8 +86,7 @@ export class UserLimits {
       this.sessionCalls.take(user, SESSION_COSTS.hello);
     } catch (refusal) {
       // A login costs several refusals' worth before it is known whose it is.
-      this.refusals.charge(user, SESSION_COSTS.hello);
-      if (this.refusals.spent(user) > 1) await sleep(SLOW_REFUSAL_MS);
+      await delayRefusal(this.refusals, user, SESSION_COSTS.hello);
       throw refusal;
     }
   }

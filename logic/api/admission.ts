@@ -4,14 +4,13 @@ import { workBudget, type RateLimit } from "../../common/rate-limit.js";
 import type { App, Apps } from "../auth/apps.js";
 import type { Caller } from "../auth/caller.js";
 import type { LogicSettings } from "../core/settings.js";
-import { SHARED } from "./costs.js";
+import { SHARED, USER_WINDOWS } from "./costs.js";
 import { FairQueue, type Task } from "./fair-queue.js";
 import type { BudgetedHandler } from "./handler.js";
 
 type Budget = BudgetedHandler["budget"];
 
-/** The cost that one caller may have running. A backend's is a whole commit, so that its batches stay fast. */
-const USER_WINDOWS = { read: 16, write: 64 };
+/** The cost that a backend may have running. It is a whole commit, so that its batches stay fast. */
 const BACKEND_WINDOWS = { read: 256, write: 2000 };
 /** A call of this cost takes the event loop or the database for long enough that others feel it. */
 const HEAVY_COST = 32;
@@ -54,15 +53,25 @@ export class Ticket implements Task {
     this.window = (caller.viaApiKey ? BACKEND_WINDOWS : USER_WINDOWS)[budget];
   }
 
-  isHeavy(): boolean {
+  isHeavy(likelyCost: number): boolean {
     // While a backend's call waited for its turn, all its sends would wait behind it. Its own window bounds it instead.
     if (this.caller.viaApiKey) return false;
-    return this.cost > HEAVY_COST || this.gate.budgets.spent(this.owner) > HEAVY_USER_SPENT[this.budget];
+    return likelyCost > HEAVY_COST || this.gate.budgets.spent(this.owner) > HEAVY_USER_SPENT[this.budget];
   }
 
   start(): void {
     this.hasStarted = true;
+    this.caller.ticket = this;
     this.run(this);
+  }
+
+  async nextTurn(): Promise<void> {
+    if (!this.caller.viaApiKey) await this.gate.queue.pause(this);
+  }
+
+  /** For a call that has turned out heavy, and has work left. */
+  async becomeHeavy(): Promise<void> {
+    if (!this.gate.queue.isInHeavyWindow(this)) await this.nextTurn();
   }
 
   /** Refuses a call that has waited in vain, since the calls before it took too long or spent the budget. */
@@ -74,9 +83,10 @@ export class Ticket implements Task {
 
   /** Charges the call, and lets the next one run. Its first unit is counted already, by the limit on calls. */
   finish(cost: number): void {
-    const extra = Math.floor(cost + this.caller.extraCost) - SHARED;
+    const total = cost + this.caller.extraCost;
+    const extra = Math.floor(total) - SHARED;
     if (extra > 0 && !this.caller.viaApiKey) this.gate.budgets.charge(this.owner, extra);
-    this.gate.queue.finish(this);
+    this.gate.queue.finish(this, total);
   }
 }
 

@@ -19,10 +19,21 @@ const PER_MEMBER_WRITTEN = 0.5;
 export const PER_ROW = 0.05;
 /** Describing a conversation takes several rows, and a count of its unread messages. */
 export const PER_SUMMARY = 0.25;
-/** Half of what one user may have running. */
-const MAX_PAGE_ESTIMATE = 8;
+/** The cost that one user may have running. */
+export const USER_WINDOWS = { read: 16, write: 64 };
+/** The estimate of a read that is usually short, and may be long. */
+export const OPEN_ENDED = USER_WINDOWS.read / 2;
+/** A user's call that changes more members does so in steps. */
+export const MEMBERS_PER_STEP = 100;
 
-export const membersCost = (userIds: readonly string[]) => OWN_QUERIES + PER_MEMBER_WRITTEN * userIds.length;
+/** A call with steps fills its user's window, so that their next call cannot come between the steps. */
+export function membersCost({ length }: readonly string[]): number {
+  const cost = OWN_QUERIES + PER_MEMBER_WRITTEN * length;
+  return length > MEMBERS_PER_STEP ? Math.max(cost, USER_WINDOWS.write) : cost;
+}
+
+/** For a read that reports its work in `extraCost`. */
+export const openEndedCost = (_request: unknown, result?: unknown) => (result ? OWN_QUERIES : OPEN_ENDED);
 
 export const mentionsCost = ({ mentions }: { mentions: string[] }) => SHARED + PER_ROW * mentions.length;
 
@@ -36,5 +47,5 @@ export const pageCost =
   (perItem = PER_ROW, defaultSize = 100) =>
   ({ limit }: { limit: number }, page?: { items: unknown[] }) => {
     if (page) return SHARED + perItem * page.items.length;
-    return Math.min(MAX_PAGE_ESTIMATE, OWN_QUERIES + perItem * (limit || defaultSize));
+    return Math.min(OPEN_ENDED, OWN_QUERIES + perItem * (limit || defaultSize));
   };

@@ -1,3 +1,4 @@
+import { afterIdle } from "../../common/async/idle.js";
 import { Refusal } from "../../common/errors.js";
 
 /** A call that takes turns with others. */
@@ -9,7 +10,7 @@ export interface Task {
   readonly cost: number;
   readonly bytes: number;
   /** Whether it must also fit in the heavy window, which all owners share. It is asked when the task could start. */
-  isHeavy(): boolean;
+  isHeavy(likelyCost: number): boolean;
   /** Called once. The task must then be passed to `finish`. */
   start(): void;
 }
@@ -22,13 +23,19 @@ export interface FairQueueLimits {
   maxPending: number;
 }
 
-/** A heavy task keeps its place for a while after it has run, so that light ones find the node idle between. */
-const REST_PER_MS_RUN = 3;
-const MAX_REST_MS = 50;
+/** A heavy task keeps its place until the node has been idle for a while, so that light ones find it idle between. */
+const IDLE_PER_MS_RUN = 1.5;
+/** Other processes do some of a task's work, and only its cost tells how much. */
+const IDLE_MS_PER_UNIT = 0.05;
+const MAX_IDLE_MS = 40;
 /** A task that is heavy although its estimate is low probably costs more than that. */
 const MIN_HEAVY_COST = 4;
 
-const heavyCostOf = ({ cost }: Task) => Math.max(MIN_HEAVY_COST, Math.ceil(cost));
+/** A task between two of its steps. It keeps its part of its owner's window, and the next step runs alone. */
+interface Paused {
+  task: Task;
+  resume(): void;
+}
 
 /** One owner's tasks. */
 class Flow {
@@ -36,10 +43,21 @@ class Flow {
   waitingBytes = 0;
   running = 0;
   runningCost = 0;
+  /** What its last task turned out to cost. */
+  lastCost = 0;
   isAdvancing = false;
 
   get pending(): number {
     return this.running + this.waiting.length;
+  }
+
+  /** An estimate can be far too low, and calls that come together tend to be alike. */
+  likelyCostOf(task: Task): number {
+    return Math.max(task.cost, this.lastCost);
+  }
+
+  heavyCostOf(task: Task): number {
+    return Math.max(MIN_HEAVY_COST, Math.ceil(this.likelyCostOf(task)));
   }
 }
 
@@ -50,12 +68,12 @@ class Flow {
 export class FairQueue {
   private readonly flows = new Map<string, Flow>();
   /** Flows that wait for the heavy window, and for room to run. Each starts one task, and goes to the back. */
-  private readonly heavyLine = new Set<Flow>();
+  private readonly heavyLine = new Set<Flow | Paused>();
   private readonly roomLine = new Set<Flow>();
   private pending = 0;
   private running = 0;
-  /** When each running heavy task started. */
-  private readonly heavyTasks = new Map<Task, number>();
+  /** When each running heavy task started, and how much of the heavy window it has. */
+  private readonly heavyTasks = new Map<Task, { startedAt: number; share: number }>();
   /** The cost of the heavy tasks that are running or resting. */
   private heavyCost = 0;
 
@@ -65,7 +83,7 @@ export class FairQueue {
   add(task: Task): void {
     const known = this.flows.get(task.owner);
     const flow = known ?? new Flow();
-    const canStart = flow.waiting.length === 0 && fitsWindow(flow, task) && !this.lineFor(task);
+    const canStart = flow.waiting.length === 0 && fitsWindow(flow, task) && !this.lineFor(flow, task);
     if (!canStart && this.isFull(flow)) throw new Refusal("OVERLOADED");
     if (!known) this.flows.set(task.owner, flow);
     this.pending++;
@@ -75,14 +93,29 @@ export class FairQueue {
     this.advance(flow);
   }
 
-  finish(task: Task): void {
+  /** Sends a running task to the back of the heavy line, and resolves at its turn. */
+  pause(task: Task): Promise<void> {
+    return new Promise((resume) => {
+      this.running--;
+      this.restIfHeavy(task, 0);
+      this.heavyLine.add({ task, resume });
+      this.serveLines();
+    });
+  }
+
+  isInHeavyWindow(task: Task): boolean {
+    return this.heavyTasks.has(task);
+  }
+
+  finish(task: Task, cost = task.cost): void {
     const flow = this.flows.get(task.owner)!;
+    flow.lastCost = cost;
     this.pending--;
     this.running--;
     flow.running--;
     flow.runningCost -= task.cost;
     if (flow.pending === 0) this.flows.delete(task.owner);
-    if (this.heavyTasks.size > 0) this.restIfHeavy(task);
+    if (this.heavyTasks.size > 0) this.restIfHeavy(task, cost);
 
     // Those who were waiting go before this owner's next task.
     this.serveLines();
@@ -93,27 +126,44 @@ export class FairQueue {
     return this.flows.get(owner)?.waitingBytes ?? 0;
   }
 
-  private restIfHeavy(task: Task): void {
-    const startedAt = this.heavyTasks.get(task);
-    if (startedAt === undefined) return;
+  private enterHeavyWindow(task: Task, share: number): void {
+    this.heavyTasks.set(task, { startedAt: performance.now(), share });
+    this.heavyCost += share;
+  }
+
+  private restIfHeavy(task: Task, cost: number): void {
+    const place = this.heavyTasks.get(task);
+    if (!place) return;
     this.heavyTasks.delete(task);
-    const release = () => {
-      this.heavyCost -= heavyCostOf(task);
+    const idleMs = IDLE_PER_MS_RUN * (performance.now() - place.startedAt) + IDLE_MS_PER_UNIT * cost;
+    afterIdle(Math.min(idleMs, MAX_IDLE_MS), () => {
+      this.heavyCost -= place.share;
       this.serveLines();
-    };
-    setTimeout(release, Math.min(REST_PER_MS_RUN * (performance.now() - startedAt), MAX_REST_MS));
+    });
+  }
+
+  /** Says whether the first in the heavy line has had its turn. */
+  private serveHeavyLine(): boolean {
+    const [first] = this.heavyLine;
+    if (first instanceof Flow) {
+      const task = first.waiting[0];
+      const isNext = task !== undefined && fitsWindow(first, task);
+      if (isNext && !this.fitsHeavyWindow(first.heavyCostOf(task))) return false;
+      this.heavyLine.delete(first);
+      if (isNext) this.startNext(first);
+      this.advance(first);
+      return true;
+    }
+    if (!first || this.heavyCost > 0) return false;
+    this.heavyLine.delete(first);
+    this.running++;
+    this.enterHeavyWindow(first.task, this.limits.heavyWindow);
+    first.resume();
+    return true;
   }
 
   private serveLines(): void {
-    while (this.heavyLine.size > 0 && this.hasRoom) {
-      const [flow] = this.heavyLine;
-      const task = flow!.waiting[0];
-      const isNext = task !== undefined && fitsWindow(flow!, task);
-      if (isNext && !this.fitsHeavyWindow(task)) break;
-      this.heavyLine.delete(flow!);
-      if (isNext) this.startNext(flow!);
-      this.advance(flow!);
-    }
+    while (this.heavyLine.size > 0 && this.hasRoom) if (!this.serveHeavyLine()) break;
     while (this.roomLine.size > 0 && this.hasRoom) {
       const [flow] = this.roomLine;
       this.roomLine.delete(flow!);
@@ -121,8 +171,8 @@ export class FairQueue {
     }
   }
 
-  private fitsHeavyWindow(task: Task): boolean {
-    return this.heavyCost === 0 || this.heavyCost + heavyCostOf(task) <= this.limits.heavyWindow;
+  private fitsHeavyWindow(share: number): boolean {
+    return this.heavyCost === 0 || this.heavyCost + share <= this.limits.heavyWindow;
   }
 
   private get hasRoom(): boolean {
@@ -136,8 +186,10 @@ export class FairQueue {
   }
 
   /** The line in which the task must wait, if a shared limit is reached. */
-  private lineFor(task: Task): Set<Flow> | undefined {
-    if (task.isHeavy() && (this.heavyLine.size > 0 || !this.fitsHeavyWindow(task))) return this.heavyLine;
+  private lineFor(flow: Flow, task: Task): Set<Flow | Paused> | undefined {
+    if (task.isHeavy(flow.likelyCostOf(task))) {
+      if (this.heavyLine.size > 0 || !this.fitsHeavyWindow(flow.heavyCostOf(task))) return this.heavyLine;
+    }
     return this.hasRoom ? undefined : this.roomLine;
   }
 
@@ -146,7 +198,7 @@ export class FairQueue {
     if (flow.isAdvancing) return;
     flow.isAdvancing = true;
     while (flow.waiting.length > 0 && fitsWindow(flow, flow.waiting[0]!)) {
-      const line = this.lineFor(flow.waiting[0]!);
+      const line = this.lineFor(flow, flow.waiting[0]!);
       if (line) {
         line.add(flow);
         break;
@@ -164,10 +216,7 @@ export class FairQueue {
 
   private start(flow: Flow, task: Task): void {
     this.running++;
-    if (task.isHeavy()) {
-      this.heavyTasks.set(task, performance.now());
-      this.heavyCost += heavyCostOf(task);
-    }
+    if (task.isHeavy(flow.likelyCostOf(task))) this.enterHeavyWindow(task, flow.heavyCostOf(task));
     flow.running++;
     flow.runningCost += task.cost;
     task.start();

@@ -20,6 +20,8 @@ import type { BudgetedHandler, Handler } from "./handler.js";
 
 /** About a whole page, which some reads find too large only after loading it. */
 const MAX_TOO_LARGE_COST = 128;
+/** Turning this much into JSON and writing it takes a millisecond or two. */
+const LARGE_RESULT_BYTES = 128 << 10;
 
 type SendAnswer = (answer: Answer) => void;
 
@@ -123,6 +125,7 @@ export class MethodTable {
       const outcome = await handler.handle(request, caller);
       const result = encode(method.result, outcome);
       cost = handler.costOf(request, outcome) + (caller.requestBytes + result.length) / BYTES_PER_WORK_UNIT;
+      if (result.length > LARGE_RESULT_BYTES) await ticket.becomeHeavy();
       answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
       this.running--;
     } catch (error) {

@@ -32,6 +32,8 @@ export class Caller {
   effect: Partial<Effect> | undefined = undefined;
   /** Work that the method's declared cost cannot see, such as a large group's deliveries. Whoever does it adds it here. */
   extraCost = 0;
+  /** Set while the call is running. The server's own calls have none. */
+  ticket: { nextTurn(): Promise<void> } | undefined = undefined;
   /** When their silence in the whole app ends. The writer loads it before each decision, and so does `loadForPosting`. */
   silencedUntil = 0;
 
@@ -66,6 +68,11 @@ export class Caller {
 
   get user(): Qualified {
     return qualify(this.app.name, this.userId);
+  }
+
+  /** A long call waits here between its steps, so that other heavy calls have their turns, and light ones an idle node. */
+  async nextTurn(): Promise<void> {
+    await this.ticket?.nextTurn();
   }
 
   /** Checks a user id from the request's `field`. */

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { CallOrigin } from "../../common/cluster/router.js";
 import type { Method } from "../../common/codec/methods.js";
 import { Refusal } from "../../common/errors.js";
 import { checkId, qualify, type Qualified } from "../../common/ids.js";
-import { callLimit, refusalBudget, SLOW_REFUSAL_MS, type RateLimit } from "../../common/rate-limit.js";
+import { callLimit, delayRefusal, refusalBudget, type RateLimit } from "../../common/rate-limit.js";
 import type { Database } from "../database/database.js";
 import type { App, Apps } from "./apps.js";
 import { JwtVerifier, type Token } from "./jwt.js";
@@ -69,8 +68,7 @@ export class Credentials {
     try {
       limit.take(user, cost);
     } catch (refusal) {
-      this.refusals.charge(user, 1);
-      if (this.refusals.spent(user) > 1) await sleep(SLOW_REFUSAL_MS);
+      await delayRefusal(this.refusals, user);
       throw refusal;
     }
   }

@@ -33,7 +33,7 @@ db.exec(`
   pragma journal_mode = wal;
   pragma synchronous = full;
   pragma cache_size = -65536;
-  pragma wal_autocheckpoint = 8000;
+  pragma wal_autocheckpoint = 1000;
   pragma secure_delete = on;
   pragma query_only = ${isReadOnly}`);
 

@@ -67,3 +67,15 @@ export const conversationsOfKind = (db: Db, app: string, kind: string, afterId =
     // `;` is the character after `:`, so this ends the ids that have the prefix.
     .where("id", "<", qualify(app, `${kind};`))
     .orderBy("id");
+
+/** Locks those of the conversations that nobody is writing, and returns their keys. It waits for no lock. */
+export async function lockIdle(db: Db, keys: number[]): Promise<number[]> {
+  const rows = await db
+    .selectFrom("conversations")
+    .select("conversation")
+    .where("conversation", "in", keys)
+    .forUpdate()
+    .skipLocked()
+    .execute();
+  return rows.map((row) => row.conversation);
+}

@@ -11,6 +11,7 @@ import {
 } from "../../database/database.js";
 import type { Outbox } from "../outbox/outbox.js";
 import { transactOnce } from "../outbox/transaction.js";
+import { lockIdle } from "../store/conversations.js";
 import type { BatchLoader } from "./batch-loader.js";
 import type { ConversationBatch } from "./pending-commit.js";
 import { persist } from "./persist.js";
@@ -91,14 +92,7 @@ export class Committer {
       const rows = await db.selectFrom("conversations").select(["conversation", "id"]).where("id", "in", ids).execute();
       if (rows.length === 0) return [];
       const keys = rows.map((row) => row.conversation);
-      const free = await db
-        .selectFrom("conversations")
-        .select("conversation")
-        .where("conversation", "in", keys)
-        .forUpdate()
-        .skipLocked()
-        .execute();
-      const freeKeys = new Set(free.map((row) => row.conversation));
+      const freeKeys = new Set(await lockIdle(db, keys));
       const lockedIds = new Set(rows.filter((row) => !freeKeys.has(row.conversation)).map((row) => row.id));
       return batch.filter(({ ref }) => lockedIds.has(ref.qualified));
     } catch {

@@ -4,6 +4,7 @@ import { conversationRefOf, unqualify, type Qualified } from "../../../common/id
 import type { Caller } from "../../auth/caller.js";
 import { ConversationState } from "../../core/model/state.js";
 import { viewOf, type View } from "../../core/reader/conversation-reader.js";
+import { lockIdle } from "../../core/store/conversations.js";
 import { selectInChunks, upsertAll } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import { usingIndex } from "../../database/hints.js";
@@ -115,18 +116,6 @@ async function lockInbox(db: Db, user: Qualified): Promise<number> {
     .onConflict((conflict) => conflict.column("user").doUpdateSet({ version: sql`version` }))
     .execute();
   return readInboxVersion(db, user);
-}
-
-/** Every writer locks a conversation's row. One that is being written is left out, and not waited for. */
-async function lockIdle(db: Db, keys: number[]): Promise<number[]> {
-  const rows = await db
-    .selectFrom("conversations")
-    .select("conversation")
-    .where("conversation", "in", keys)
-    .forUpdate()
-    .skipLocked()
-    .execute();
-  return rows.map((row) => row.conversation);
 }
 
 /**

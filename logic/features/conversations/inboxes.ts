@@ -25,7 +25,7 @@ const MEMBERS_PER_SEARCH = 10_000;
 /** Many pauses, so that a node of 0.1.0 is seen again before this ends. */
 const FIRST_RELEASE_LEASE_MS = 30_000;
 /** The cost of a conversation that a read takes from the log. */
-const PER_UNINDEXED = 0.01;
+const PER_UNINDEXED = 0.04;
 
 export class Inboxes {
   /** The users whose inboxes may be behind, in the order of their turns. */

@@ -7,7 +7,7 @@ import {
   type ListConversationsRequest,
 } from "../../../proto/gen/tidings/v1/conversations.js";
 import { fromCursor, nextCursor, toCursor } from "../../api/cursors.js";
-import { OWN_QUERIES, pageCost, PER_SUMMARY } from "../../api/costs.js";
+import { openEndedCost, OWN_QUERIES, pageCost, PER_SUMMARY } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { checkChoice } from "../../core/model/limits.js";
@@ -78,7 +78,7 @@ export function listHandlers(deps: Deps, inboxes: Inboxes): Handler[] {
       listConversations(deps, inboxes, request, caller),
     ),
 
-    query(["chat/getUnreadTotal"], OWN_QUERIES, async (_request, caller) => ({
+    query(["chat/getUnreadTotal"], openEndedCost, async (_request, caller) => ({
       unread: await unreadTotal(db, caller.user, await inboxes.of(caller), caller),
     })),
 

@@ -1,7 +1,7 @@
 // How moderators keep order: removing, banning and silencing. No block stops these, or a block would be a shield.
 import { checkId } from "../../../common/ids.js";
 import type { MembersRequest } from "../../../proto/gen/tidings/v1/groups.js";
-import { membersCost, SHARED } from "../../api/costs.js";
+import { SHARED } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { endOf, MAX_REASON_LENGTH } from "../../auth/sanctions.js";
@@ -12,20 +12,20 @@ import { combine } from "../../core/writer/command.js";
 import type { Deps } from "./deps.js";
 import { removeMembersCommand, type BanTerms } from "./remove-members.js";
 import { sanctionWrites } from "./sanctions.js";
+import { changeMembers, usersCost } from "./steps.js";
 import { requireMemberOrVisitor, stateEvents, withState } from "./transitions.js";
 
-const usersCost = ({ userIds }: MembersRequest) => membersCost(userIds);
-
-export function adminActionHandlers({ writer, limits }: Deps): Handler[] {
-  function remove(request: MembersRequest, caller: Caller, ban?: BanTerms) {
-    const userIds = limits.ids("userIds", request.userIds);
-    const check = (state: ConversationState) => {
-      requireCanManage(state, caller, "admin");
-      requireUnmanaged(state, caller);
-      for (const userId of userIds) requireHigherRank(state, caller, userId);
-    };
-    return writer.submit(caller.conversationIn(request), removeMembersCommand(caller, userIds, { ban, check }));
-  }
+export function adminActionHandlers(deps: Deps): Handler[] {
+  const { writer } = deps;
+  const remove = (request: MembersRequest, caller: Caller, ban?: BanTerms) =>
+    changeMembers(deps, request, caller, (userIds, submit) => {
+      const check = (state: ConversationState) => {
+        requireCanManage(state, caller, "admin");
+        requireUnmanaged(state, caller);
+        for (const userId of userIds) requireHigherRank(state, caller, userId);
+      };
+      return submit(removeMembersCommand(caller, userIds, { ban, check }));
+    });
 
   return [
     command(["chat/removeMembers", "admin/removeMembers"], usersCost, (request, caller) => remove(request, caller)),
@@ -36,22 +36,23 @@ export function adminActionHandlers({ writer, limits }: Deps): Handler[] {
       return remove(request, caller, { durationMs, reason });
     }),
 
-    command(["chat/unban", "admin/unban"], usersCost, (request, caller) => {
-      const userIds = limits.ids("userIds", request.userIds);
-      return writer.submit(caller.conversationIn(request), {
-        caller,
-        userIds,
-        decide({ state }) {
-          requireCanManage(state, caller, "admin");
-          requireUnmanaged(state, caller);
-          const banned = withState(state, userIds, "banned");
-          return combine(state, {
-            events: stateEvents(banned, "none"),
-            writes: sanctionWrites(state, caller, "ban", banned, { until: 0, reason: "" }),
-          });
-        },
-      });
-    }),
+    command(["chat/unban", "admin/unban"], usersCost, (request, caller) =>
+      changeMembers(deps, request, caller, (userIds, submit) =>
+        submit({
+          caller,
+          userIds,
+          decide({ state }) {
+            requireCanManage(state, caller, "admin");
+            requireUnmanaged(state, caller);
+            const banned = withState(state, userIds, "banned");
+            return combine(state, {
+              events: stateEvents(banned, "none"),
+              writes: sanctionWrites(state, caller, "ban", banned, { until: 0, reason: "" }),
+            });
+          },
+        }),
+      ),
+    ),
 
     command(["chat/silence", "admin/silence"], SHARED, (request, caller) => {
       const userId = checkId("userId", request.userId);

@@ -2,8 +2,8 @@
 import { Refusal } from "../../../common/errors.js";
 import { checkId } from "../../../common/ids.js";
 import type { Changed } from "../../../proto/gen/tidings/v1/basics.js";
-import type { MembersRequest, SetRoleRequest } from "../../../proto/gen/tidings/v1/groups.js";
-import { membersCost, OWN_QUERIES } from "../../api/costs.js";
+import type { SetRoleRequest } from "../../../proto/gen/tidings/v1/groups.js";
+import { OWN_QUERIES } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { checkChoice } from "../../core/model/limits.js";
@@ -14,6 +14,7 @@ import { combine } from "../../core/writer/command.js";
 import { RECEIVED_REQUESTS, SENT_REQUESTS, usesBy } from "../quotas/uses.js";
 import { Reach } from "../users/reach.js";
 import type { Deps } from "./deps.js";
+import { changeMembers, usersCost, type Submit } from "./steps.js";
 import { addMembers, requireMemberOrVisitor, requireUnbanned, setRole, stateEvents, withState } from "./transitions.js";
 
 function requireCanInvite(state: ConversationState, caller: Caller): void {
@@ -26,10 +27,9 @@ function requireCanAdmit({ ref }: ConversationState, caller: Caller): void {
 }
 
 /** The answer does not say who was left out, or why, since that would tell the caller who has blocked them. */
-function add({ writer, limits, settings, database }: Deps, request: MembersRequest, caller: Caller): Promise<Changed> {
-  const userIds = limits.ids("userIds", request.userIds);
+function add({ settings, database }: Deps, caller: Caller, userIds: string[], submit: Submit): Promise<Changed> {
   const reach = new Reach(database.reads, caller, userIds);
-  return writer.submit(caller.conversationIn(request), {
+  return submit({
     caller,
     userIds,
     preload: reach.load,
@@ -52,18 +52,17 @@ function add({ writer, limits, settings, database }: Deps, request: MembersReque
   });
 }
 
-function invite({ writer, limits, quotas, database }: Deps, request: MembersRequest, caller: Caller): Promise<Changed> {
-  const userIds = limits.ids("userIds", request.userIds);
-  const ref = caller.conversationIn(request);
+function invite({ quotas, database }: Deps, caller: Caller, userIds: string[], submit: Submit): Promise<Changed> {
   const reach = new Reach(database.reads, caller, userIds);
   const check = quotas.check(caller, [[SENT_REQUESTS], [RECEIVED_REQUESTS, userIds]]);
-  const inviting = writer.submit(ref, {
+  const inviting = submit({
     caller,
     userIds,
     async preload() {
       await Promise.all([check.preload?.(), reach.load()]);
     },
     decide({ state, now }) {
+      const { ref } = state;
       requireCanInvite(state, caller);
       if (isLobby(ref)) throw new Refusal("WRONG_KIND", "A lobby has no invitations.");
       requireUnbanned(state, userIds);
@@ -110,10 +109,12 @@ function giveRole({ writer, settings, database }: Deps, request: SetRoleRequest,
   });
 }
 
-const usersCost = ({ userIds }: MembersRequest) => membersCost(userIds);
-
 export const admissionHandlers = (deps: Deps): Handler[] => [
-  command(["chat/addMembers", "admin/addMembers"], usersCost, (request, caller) => add(deps, request, caller)),
-  command(["chat/invite"], usersCost, (request, caller) => invite(deps, request, caller)),
+  command(["chat/addMembers", "admin/addMembers"], usersCost, (request, caller) =>
+    changeMembers(deps, request, caller, (userIds, submit) => add(deps, caller, userIds, submit)),
+  ),
+  command(["chat/invite"], usersCost, (request, caller) =>
+    changeMembers(deps, request, caller, (userIds, submit) => invite(deps, caller, userIds, submit)),
+  ),
   command(["chat/setRole", "admin/setRole"], OWN_QUERIES, (request, caller) => giveRole(deps, request, caller)),
 ];

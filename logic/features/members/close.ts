@@ -6,12 +6,14 @@ import { isOfApps } from "../../auth/of-apps.js";
 import { isActive, requireCanManage } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { combine, type PartialDecision } from "../../core/writer/command.js";
-import { findJob, StillRunning } from "../jobs/stored-jobs.js";
+import { findJob, StillRunning, type JobKey } from "../jobs/stored-jobs.js";
 import type { Deps } from "./deps.js";
 import { closingJobOf, endMemberships } from "./end-memberships.js";
 import { purgeListEntries } from "./list-entries.js";
 
 const DUE_PER_ROUND = 500;
+/** A conversation of up to this many members is off their `groups` lists by the time its closing is answered. */
+const MAX_AWAITED_MEMBERS = 1000;
 
 /** Closes a conversation. It writes the members' rows directly, so its command must be `exclusive`. */
 export const closeConversation = ({ ref, key, head }: ConversationState, earlierEvents = 0): PartialDecision => ({
@@ -25,19 +27,27 @@ async function close(
   caller: Caller,
   shouldClose: (state: ConversationState, now: number) => boolean,
 ) {
+  let members = 0;
   const changed = await deps.writer.submit(ref, {
     caller,
     exclusive: true,
     isHuge: ref.kind === "group",
-    decide: ({ state, now }) => combine(state, shouldClose(state, now) ? closeConversation(state) : {}),
+    decide({ state, now }) {
+      members = state.memberCount;
+      return combine(state, shouldClose(state, now) ? closeConversation(state) : {});
+    },
   });
-  const job = closingJobOf(ref);
-  if (await findJob(deps.database.reads, job)) {
-    // It is closed either way. The wait only lets the caller's next list of conversations show that.
-    await deps.storedJobs.finish(job).catch((error: unknown) => {
+  // It is closed either way. The wait only lets the caller's next list of conversations show that.
+  const awaitJob = (job: JobKey) =>
+    deps.storedJobs.finish(job).catch((error: unknown) => {
       if (!(error instanceof StillRunning)) throw error;
     });
-  } else if (!(await findJob(deps.database.reads, { ...job, kind: "unlist" }))) {
+  const closing = closingJobOf(ref);
+  const unlisting = { ...closing, kind: "unlist" } as const;
+  if (await findJob(deps.database.reads, closing)) {
+    await awaitJob(closing);
+    if (members <= MAX_AWAITED_MEMBERS) await awaitJob(unlisting);
+  } else if (!(await findJob(deps.database.reads, unlisting))) {
     await purgeListEntries(deps, ref, caller);
   }
   return changed;

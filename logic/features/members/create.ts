@@ -1,21 +1,23 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { Refusal } from "../../../common/errors.js";
 import { checkId, parseConversationRef, type ConversationRef, type Kind } from "../../../common/ids.js";
-import type { Settings } from "../../../proto/gen/tidings/v1/event.js";
+import type { Changed } from "../../../proto/gen/tidings/v1/basics.js";
+import type { Created, Settings } from "../../../proto/gen/tidings/v1/event.js";
 import type { CreateRequest, CreateResponse } from "../../../proto/gen/tidings/v1/groups.js";
-import { membersCost } from "../../api/costs.js";
+import { MEMBERS_PER_STEP, membersCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
-import { isLobby, requireUnsilenced, requireUsersMay } from "../../core/model/permissions.js";
+import { isActive, isLobby, requireUnsilenced, requireUsersMay } from "../../core/model/permissions.js";
 import { DEFAULT_SETTINGS } from "../../core/model/state.js";
-import type { Command } from "../../core/writer/command.js";
+import { combine, type Command } from "../../core/writer/command.js";
 import { findJob } from "../jobs/stored-jobs.js";
 import { MADE, usesBy } from "../quotas/uses.js";
 import { Reach } from "../users/reach.js";
 import type { Deps } from "./deps.js";
 import { closingJobOf } from "./end-memberships.js";
 import { purgeListEntries } from "./list-entries.js";
-import { groupListWrites, requireSpace } from "./transitions.js";
+import { dryRunOf, needsSteps, runSteps, submitTo, type Submit } from "./steps.js";
+import { addMembers, groupListWrites, requireSpace, withState } from "./transitions.js";
 import { requireFutureEnd, settingsIn } from "./update-conversation.js";
 
 const ID_BYTES = 12;
@@ -67,6 +69,37 @@ export async function create(
   requireUsersMay(caller, kind === "room" ? "createRoom" : "createGroup");
   if (namedIds.length > 1) requireUsersMay(caller, "addMembers");
 
+  const submit = submitTo(writer, ref);
+  const created = { settings, ownerId, managed };
+  const begin = (memberIds: string[], through: Submit) =>
+    submitCreation(deps, ref, caller, { ...created, memberIds }, mayReuse, through);
+
+  const inSteps = needsSteps(caller, request.memberIds);
+  // The owner is the first, and does not count.
+  const firstIds = inSteps ? namedIds.slice(0, 1 + MEMBERS_PER_STEP) : namedIds;
+  if (inSteps) {
+    await begin(namedIds, dryRunOf(submit));
+    await caller.nextTurn();
+  }
+  const wasUsedBefore = await begin(firstIds, submit);
+  // Reusing an id clears `due_at`, so the job would never purge the list entries that its earlier use has left.
+  if (wasUsedBefore) await purgeListEntries(deps, ref, caller);
+  await runSteps(submit, caller, namedIds.slice(firstIds.length), (userIds) =>
+    submit(addFirstMembers(deps, caller, userIds)),
+  );
+  return { conversationId: ref.id };
+}
+
+/** Says whether the id was used before. */
+function submitCreation(
+  deps: Deps,
+  ref: ConversationRef,
+  caller: Caller,
+  created: Created & { settings: ReturnType<typeof initialSettings> },
+  mayReuse: boolean,
+  submit: Submit,
+): Promise<boolean> {
+  const { settings, memberIds: namedIds } = created;
   const check = deps.quotas.check(caller, [[MADE]]);
   const reach = new Reach(deps.database.reads, caller, namedIds);
   let isClosing = false;
@@ -74,7 +107,7 @@ export async function create(
     isClosing = state.meta.closed && (await findJob(db, closingJobOf(ref))) !== undefined;
     return undefined;
   };
-  const creating = writer.submit(ref, {
+  const creating = submit({
     caller,
     userIds: namedIds,
     async preload() {
@@ -91,7 +124,7 @@ export async function create(
       requireSpace(state, memberIds.length, settings.capacity, deps.settings);
       check.take(MADE);
       return {
-        events: [{ created: { settings, ownerId, memberIds, managed } }],
+        events: [{ created: { ...created, memberIds } }],
         writes: [
           ...reach.confirm(memberIds),
           ...groupListWrites(state, memberIds, false),
@@ -101,10 +134,24 @@ export async function create(
       };
     },
   });
-  const wasUsedBefore = await creating.finally(check.end);
-  // Reusing an id clears `due_at`, so the job would never purge the list entries that its earlier use has left.
-  if (wasUsedBefore) await purgeListEntries(deps, ref, caller);
-  return { conversationId: ref.id };
+  return creating.finally(check.end);
+}
+
+/** A later step of a creation. A retry runs it again, and must not bring back anyone who has gone since. */
+function addFirstMembers({ database, settings }: Deps, caller: Caller, userIds: string[]): Command<Changed> {
+  const reach = new Reach(database.reads, caller, userIds);
+  return {
+    caller,
+    userIds,
+    preload: reach.load,
+    decide({ state }) {
+      if (!isActive(state) || state.meta.ownerId !== caller.userId) return combine(state);
+      const isNew = (userId: string) => state.member(userId).joined_seq === 0 && reach.allows(userId);
+      const newIds = withState(state, userIds, "none").filter(isNew);
+      if (newIds.length > 0) requireUnsilenced(caller);
+      return combine(state, { writes: reach.confirm(newIds) }, addMembers(state, newIds, settings));
+    },
+  };
 }
 
 const createCost = ({ memberIds }: CreateRequest) => membersCost(memberIds);

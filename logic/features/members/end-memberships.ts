@@ -1,6 +1,7 @@
 // Ends a closed conversation's memberships: a small one's in the commit that closes it, a large one's by stored jobs.
 import { sql } from "kysely";
 import { parseConversationRef, unqualify, type ConversationRef, type Qualified } from "../../../common/ids.js";
+import { MEMBERS_PER_STEP } from "../../api/costs.js";
 import { Caller } from "../../auth/caller.js";
 import { loadStates } from "../../core/store/conversations.js";
 import { bulkWrite } from "../../core/writer/command.js";
@@ -11,9 +12,8 @@ import { deleteUses } from "../quotas/uses.js";
 import type { Deps } from "./deps.js";
 import { purgeListPage } from "./list-entries.js";
 
-/** Rows of `members`. So many are ended in a few milliseconds. */
-const MEMBERS_PER_COMMIT = 1000;
-const MEMBERS_PER_LIST_COMMIT = 250;
+/** Rows of `members`. Each is on other pages of the indexes by user, and still so many are ended in a few milliseconds. */
+const MEMBERS_PER_COMMIT = 250;
 
 interface Closing {
   ref: ConversationRef;
@@ -97,7 +97,7 @@ export const unlistingJob = (deps: Deps): JobKind<{ after: Qualified }> => ({
   async run({ app, subject, position: { after } }) {
     const ref = parseConversationRef(app.name, subject);
     const { key } = (await loadStates(deps.database.reads, [ref]))[0]!;
-    const range = await nextRange(deps.database.reads, key, after, MEMBERS_PER_LIST_COMMIT);
+    const range = await nextRange(deps.database.reads, key, after, MEMBERS_PER_STEP);
     const purged = await purgeListPage(deps, ref, Caller.system(app), range);
     return { next: range.through && { after: range.through }, done: purged.length };
   },

@@ -1,5 +1,6 @@
 // Takes a closed conversation off its former members' lists.
 import { unqualify, type ConversationRef, type Qualified } from "../../../common/ids.js";
+import { MEMBERS_PER_STEP } from "../../api/costs.js";
 import type { Caller } from "../../auth/caller.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { setListItem } from "../../core/user-lists/user-lists.js";
@@ -8,7 +9,8 @@ import type { Db } from "../../database/database.js";
 import type { ListName } from "../../database/tables.js";
 import type { Deps } from "./deps.js";
 
-const TOMBSTONES_PER_COMMIT = 500;
+/** A member has at most two entries. */
+const TOMBSTONES_PER_COMMIT = 2 * MEMBERS_PER_STEP;
 
 /** The users from `after` on, and up to `through` if it is given. */
 interface Users {

@@ -7,7 +7,7 @@ import { Conversation } from "../../../proto/gen/tidings/v1/conversations.js";
 import { Page } from "../../../proto/gen/tidings/v1/messages.js";
 import { Watermarks, type ConversationChange, type SyncResponse } from "../../../proto/gen/tidings/v1/sync.js";
 import { fromCursor, toCursor } from "../../api/cursors.js";
-import { OWN_QUERIES, pageCost, PER_ROW, PER_SUMMARY, SHARED } from "../../api/costs.js";
+import { OPEN_ENDED, OWN_QUERIES, pageCost, PER_ROW, PER_SUMMARY, SHARED } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { checkChoice } from "../../core/model/limits.js";
@@ -152,7 +152,8 @@ async function sync(deps: Deps, token: string, caller: Caller): Promise<SyncResp
 }
 
 function syncCost(_request: unknown, result?: SyncResponse): number {
-  const { conversations = [], watermarks = [] } = result ?? {};
+  if (!result) return OPEN_ENDED;
+  const { conversations, watermarks } = result;
   // Each changed conversation has a summary and a query for its events.
   return OWN_QUERIES + (PER_SUMMARY + SHARED) * conversations.length + PER_ROW * watermarks.length;
 }
