@@ -1,12 +1,12 @@
 // What bystanders see while one user, and then ten, call each method as fast as they can with its largest arguments.
 import assert from "node:assert/strict";
+import { fork } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Worker } from "node:worker_threads";
 import { METHODS } from "../../common/codec/methods.js";
 import { Scratch } from "../../stack/leftovers.js";
 import { TcpProxy } from "../../stack/proxy.js";
@@ -21,7 +21,7 @@ const TARGET_TIMES_QUIET = 3;
 const TARGET_MEMORY_MIB = 1000;
 const FLOODERS = [1, 10];
 const QUIET_SECONDS = 5;
-/** So few samples make p99 nearly the worst. A flood that misses is run again for as long as a budget's burst lasts. */
+/** So few samples make p99 nearly the worst. A flood that misses, or has no answer yet, is run again for a whole burst. */
 const SCREENING_SECONDS = 1.5;
 const FULL_SECONDS = 10;
 const SETTLE_MS = 100;
@@ -61,19 +61,19 @@ async function optionsFor(setup: Setup): Promise<InstallationOptions> {
 
 class Trial {
   private floods = 0;
-  private readonly worker = new Worker(new URL("neighbours/flooder.js", import.meta.url));
+  private readonly flooder = fork(new URL("neighbours/flooder.js", import.meta.url), { detached: true });
   peakMib = 0;
 
   constructor(
     private readonly tidings: Installation,
     private readonly bystanders: Bystanders,
   ) {
-    tidings.closers.push(() => void this.worker.terminate());
+    tidings.closers.push(() => this.flooder.kill());
   }
 
   /** Each flood has new users, whose budgets are full. */
   async flood(method: string, users: number, seconds: number): Promise<{ latencies: Latencies; outcomes: Outcomes }> {
-    const { tidings, worker } = this;
+    const { tidings, flooder } = this;
     const flood: Flood = { wsUrl: tidings.tier("connect")[0]!.wsUrl, method, scenes: [] };
     this.floods++;
     for (let i = 0; i < users; i++) {
@@ -82,11 +82,11 @@ class Trial {
       flood.scenes.push({ userId, token: tidings.token(userId), conversationId });
     }
     await this.settle();
-    worker.postMessage(flood);
+    flooder.send(flood);
     const latencies = await this.bystanders.measure(seconds);
     this.peakMib = Math.max(this.peakMib, ...tidings.nodes.map(({ pid }) => residentKib(pid) / 1024));
-    worker.postMessage("stop");
-    const [outcomes] = (await once(worker, "message")) as [Outcomes];
+    flooder.send("stop");
+    const [outcomes] = (await once(flooder, "message")) as [Outcomes];
     return { latencies, outcomes };
   }
 
@@ -116,7 +116,7 @@ async function runSetup(setup: Setup, tidings: Installation, methods: string[], 
   for (const method of methods) {
     for (const users of FLOODERS.filter((users) => ONLY.test(`${setup} ${method} ${users}`))) {
       let result = await trial.flood(method, users, SCREENING_SECONDS);
-      const isRunAgain = !isMet(result.latencies) && !small;
+      const isRunAgain = !result.outcomes.accepted || (!isMet(result.latencies) && !small);
       if (isRunAgain) result = await trial.flood(method, users, FULL_SECONDS);
       if (!result.outcomes.accepted) idle.push(method);
       const name = `${method} ×${users}`;

@@ -21,7 +21,7 @@ export const PER_ROW = 0.05;
 export const PER_SUMMARY = 0.25;
 /** The cost that one user may have running. */
 export const USER_WINDOWS = { read: 16, write: 64 };
-/** The estimate of a read that is usually short, and may be long. */
+/** The estimate of a call that is usually short, and may be long. */
 export const OPEN_ENDED = USER_WINDOWS.read / 2;
 /** A user's call that changes more members does so in steps. */
 export const MEMBERS_PER_STEP = 100;
@@ -36,6 +36,12 @@ export function membersCost({ length }: readonly string[]): number {
 export const openEndedCost = (_request: unknown, result?: unknown) => (result ? OWN_QUERIES : OPEN_ENDED);
 
 export const mentionsCost = ({ mentions }: { mentions: string[] }) => SHARED + PER_ROW * mentions.length;
+
+/**
+ * For a change to a message or a conversation. What it rewrites and whom it reaches is known only afterwards, and is
+ * charged as `extraCost`.
+ */
+export const changeCost = (_request: unknown, result?: unknown) => (result ? SHARED : OPEN_ENDED);
 
 export const lookupCost = ({ userIds }: { userIds: string[] }) => SHARED + PER_ROW * userIds.length;
 

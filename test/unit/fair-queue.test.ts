@@ -19,7 +19,9 @@ function createQueue(limits: Partial<FairQueueLimits> = {}) {
     tasks.set(name, task);
     queue.add(task);
   }
-  return { add, finish: (name: string) => queue.finish(tasks.get(name)!), started };
+  const finish = (name: string, cost?: number) => queue.finish(tasks.get(name)!, cost);
+  const pause = (name: string) => void queue.pause(tasks.get(name)!).then(() => started.push(`${name} again`));
+  return { add, finish, pause, started };
 }
 
 test("an owner runs only a window, in order, and another's task passes the rest", () => {
@@ -54,6 +56,27 @@ test("owners get the heavy window in turn, with a rest between, while light task
   }
   jest.useRealTimers();
   expect(started).toEqual(["a1", "d1", "b1", "c1", "a2", "b2", "a3"]);
+});
+
+test("a task that pauses lets the other heavy ones run, but not its owner's next", async () => {
+  jest.useFakeTimers();
+  const { add, finish, pause, started } = createQueue({ maxRunning: 1 });
+  for (const name of ["a1", "a2", "b1"]) add(name, { isHeavy: () => true, cost: 50 });
+  pause("a1");
+  await jest.runAllTimersAsync();
+  expect(started).toEqual(["a1", "b1"]);
+  finish("b1");
+  await jest.runAllTimersAsync();
+  jest.useRealTimers();
+  expect(started).toEqual(["a1", "b1", "a1 again"]);
+});
+
+test("after a task that cost far more than its estimate, its owner's waiting ones go one at a time", () => {
+  const { add, finish, started } = createQueue();
+  for (const name of ["a1", "a2", "a3", "a4"]) add(name, { isHeavy: (likelyCost) => likelyCost > 32 });
+  finish("a1", 100);
+  finish("a2", 100);
+  expect(started).toEqual(["a1", "a2", "a3"]);
 });
 
 test("when only so many may run, owners take turns", () => {

@@ -1,7 +1,7 @@
-// The hostile users, in a thread of their own, so that their work does not delay the bystander's clock.
+// The hostile users, in a process of their own, so that their work does not delay the bystander's clock.
 import { once } from "node:events";
+import { existsSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
-import { parentPort } from "node:worker_threads";
 import { WebSocket } from "ws";
 import { CASES, type Scene } from "./cases.js";
 
@@ -9,7 +9,7 @@ import { CASES, type Scene } from "./cases.js";
 const WINDOW = 100;
 /** Less than the server lets wait for a connection, so that the flood is of calls and not of the socket's buffer. */
 const MAX_UNSENT_BYTES = 1 << 20;
-/** Reading a whole page would cost this thread what it costs the server, and they share the cores. */
+/** Reading a whole page would cost this process what it costs the server, and they share the cores. */
 const ANSWER_HEAD_BYTES = 400;
 
 export interface Flood {
@@ -69,14 +69,18 @@ class Flooder {
   }
 }
 
-// Real attackers bring their own CPU. On Linux this lowers only this thread's priority.
-if (process.platform === "linux") setPriority(constants.priority.PRIORITY_LOW);
+// Real attackers bring their own CPU. Where Linux shares the CPU among sessions first, only the session's priority counts.
+const AUTOGROUP = "/proc/self/autogroup";
+setPriority(constants.priority.PRIORITY_LOW);
+if (existsSync(AUTOGROUP)) writeFileSync(AUTOGROUP, `${constants.priority.PRIORITY_LOW}`);
 
 let flooder: Flooder | undefined;
-parentPort!.on("message", (flood: Flood | "stop") => {
+process.on("disconnect", () => process.exit());
+process.on("message", (flood: Flood | "stop") => {
   if (flood === "stop") {
     flooder!.stop();
-    return parentPort!.postMessage(flooder!.outcomes);
+    process.send!(flooder!.outcomes);
+    return;
   }
   flooder = new Flooder(flood);
   for (const scene of flood.scenes) void flooder.run(scene);

@@ -42,7 +42,7 @@ const countReactions = ({ reactions }: Message) => reactions.reduce((sum, { user
 
 /** Whether something that a person wrote is in `before` and not in `after`. A stream that grows loses nothing. */
 export const losesContent = (before: Message, after: Message) =>
-  !after.text.startsWith(before.text) ||
+  (after.text !== before.text && !after.text.startsWith(before.text)) ||
   after.data !== before.data ||
   after.mentions !== before.mentions ||
   countReactions(after) < countReactions(before);

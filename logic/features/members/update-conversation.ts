@@ -2,7 +2,7 @@ import { encode } from "../../../common/codec/protobuf.js";
 import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
 import { Settings } from "../../../proto/gen/tidings/v1/event.js";
-import { SHARED } from "../../api/costs.js";
+import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { POLICIES } from "../../core/model/kinds.js";
@@ -40,7 +40,7 @@ function requireChangeable({ ref, meta, settings }: ConversationState, wanted: S
 }
 
 export const updateHandlers = ({ writer }: Deps): Handler[] => [
-  command(["chat/updateConversation", "admin/updateConversation"], SHARED, (request, caller) => {
+  command(["chat/updateConversation", "admin/updateConversation"], changeCost, (request, caller) => {
     const ref = caller.conversationIn(request);
     const changes = settingsIn(request.settings ?? {}, ref);
     return writer.submit(ref, {

@@ -1,7 +1,7 @@
 import { Refusal } from "../../../common/errors.js";
 import type { Changed } from "../../../proto/gen/tidings/v1/basics.js";
 import type { PinRequest } from "../../../proto/gen/tidings/v1/messages.js";
-import { SHARED } from "../../api/costs.js";
+import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import type { EventBody } from "../../core/model/event-types.js";
@@ -47,7 +47,7 @@ function pinCommand({ seq, remove }: PinRequest, caller: Caller): Command<Change
 }
 
 export const pinHandlers = ({ writer }: Deps): Handler[] => [
-  command(["chat/pin", "admin/pin"], SHARED, (request, caller) =>
+  command(["chat/pin", "admin/pin"], changeCost, (request, caller) =>
     writer.submit(caller.conversationIn(request), pinCommand(request, caller)),
   ),
 ];

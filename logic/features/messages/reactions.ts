@@ -1,6 +1,6 @@
 import { Refusal } from "../../../common/errors.js";
 import { checkId } from "../../../common/ids.js";
-import { SHARED } from "../../api/costs.js";
+import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import { checkBytes } from "../../core/model/limits.js";
 import { emojisOf } from "../../core/model/message.js";
@@ -16,7 +16,7 @@ const MAX_REACTIONS = 1000;
 const MAX_REACTIONS_PER_USER = 20;
 
 export const reactionHandlers = ({ writer }: Deps): Handler[] => [
-  command(["chat/react"], SHARED, (request, caller) => {
+  command(["chat/react"], changeCost, (request, caller) => {
     const { seq, remove: removed } = request;
     if (!removed) requireUsersMay(caller, "react");
     checkBytes("emoji", request.emoji, MAX_EMOJI_BYTES);

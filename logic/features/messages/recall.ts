@@ -1,4 +1,4 @@
-import { SHARED } from "../../api/costs.js";
+import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import { isModerator, requireAccess } from "../../core/model/permissions.js";
 import { combine } from "../../core/writer/command.js";
@@ -6,7 +6,7 @@ import { requireMessage, requireOwnAndRecent } from "../../core/writer/find-mess
 import type { Deps } from "./deps.js";
 
 export const recallHandlers = ({ writer }: Deps): Handler[] => [
-  command(["chat/recall", "admin/recall"], SHARED, (request, caller) => {
+  command(["chat/recall", "admin/recall"], changeCost, (request, caller) => {
     const { seq } = request;
     return writer.submit(caller.conversationIn(request), {
       caller,

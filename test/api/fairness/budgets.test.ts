@@ -142,7 +142,8 @@ describeBothModes("honest bursts", { env: { TIDINGS_RATE_LIMIT: undefined }, nod
       ...range(1, 100).map((n) => send(`${n}`)),
       alice.call("recall", { conversationId, seq: 2 }),
     ]);
-    expect(changes.map(({ seq }) => seq)).toEqual(range(2, 106));
+    // The crowd joins in ten steps, and nothing comes between them.
+    expect(changes.map(({ seq }) => seq)).toEqual([2, ...range(12, 115)]);
   });
 
   test("another user's send is answered while a burst of commits is still waiting", async () => {

@@ -59,7 +59,7 @@ describeBothModes("safety", setup, (server) => {
         const crowd = range(100, 350).map((n) => `crowd-${n}`);
         const conversationId = await pat.createGroup([tessId, "ann"]);
         const ask = about(conversationId);
-        expect(await ask(pat, "addMembers", { userIds: [...crowd, tessId] })).toEqual({ seq: 2 });
+        expect(await ask(pat, "addMembers", { userIds: [...crowd, tessId] })).toEqual({ seq: 4 });
         expect(await ask(pat, "addMembers", { userIds: [tessId] })).toEqual({ seq: 0 });
         await ask(pat, "invite", { userIds: [tessId, "ben"] });
         expect(await memberIdsOf(pat, conversationId)).toEqual(["ann", ...crowd, patId]);
