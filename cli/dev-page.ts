@@ -1,17 +1,9 @@
-import { readFile } from "node:fs/promises";
 import type { FastifyInstance } from "fastify";
 import { isObject } from "../common/codec/json.js";
 import { Refusal } from "../common/errors.js";
+import { servePage } from "../common/http/page.js";
 import { isId } from "../common/ids.js";
 import { isSameSecret } from "../common/secrets.js";
-
-/** Each path, and the file and type that it serves. web/build.js writes them. */
-const FILES = {
-  "/": ["index.html", "text/html; charset=utf-8"],
-  "/main.js": ["main.js", "text/javascript"],
-  "/main.css": ["main.css", "text/css"],
-  "/icon.svg": ["icon.svg", "image/svg+xml"],
-} as const;
 
 export interface DevPage {
   /** Whoever has it can sign in as any user. */
@@ -26,33 +18,10 @@ export interface DevPage {
 /** Serves the chat page, and stands in for the backend that would give it tokens. */
 export function addDevPage(port: FastifyInstance, page: DevPage): void {
   const origins = ["'self'", ...page.fileOrigins].join(" ");
-  const policy = [
-    "default-src 'none'",
-    "script-src 'self'",
-    "style-src 'self'",
+  servePage(port, "/", new URL("../web/page/", import.meta.url), [
     `img-src ${origins}`,
     `connect-src ${origins} ${new URL(page.wsUrl).origin}`,
-    "base-uri 'none'",
-    "form-action 'none'",
-    "frame-ancestors 'none'",
-  ].join("; ");
-
-  const headers = {
-    "content-security-policy": policy,
-    "x-content-type-options": "nosniff",
-    "referrer-policy": "no-referrer",
-    "cache-control": "no-cache",
-  };
-
-  for (const [path, [name, type]] of Object.entries(FILES)) {
-    const file = new URL(`../web/page/${name}`, import.meta.url);
-    port.get(path, async (_request, reply) =>
-      reply
-        .headers(headers)
-        .type(type)
-        .send(await readFile(file)),
-    );
-  }
+  ]);
 
   port.addContentTypeParser("application/json", { parseAs: "string" }, port.getDefaultJsonParser("error", "error"));
   port.post("/dev/token", ({ body }, reply) => {

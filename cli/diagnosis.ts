@@ -79,7 +79,11 @@ async function checkFeeds(diagnosis: Diagnosis, db: Db): Promise<void> {
     const oldest = await rows.orderBy("id").limit(1).executeTakeFirst();
     const waitedMs = oldest ? Date.now() - oldest.made_at : 0;
     if (waitedMs > LATE_FEED_MS)
-      diagnosis.problem(`The feed of app ${app} has waited ${seconds(waitedMs)} for its backend.`, REMEDIES.lateFeed, app);
+      diagnosis.problem(
+        `The feed of app ${app} has waited ${seconds(waitedMs)} for its backend.`,
+        REMEDIES.lateFeed,
+        app,
+      );
   }
 }
 

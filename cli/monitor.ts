@@ -29,7 +29,8 @@ function sharedHealth(diagnose: (diagnosis: Diagnosis) => Promise<void>): () => 
 
 export function clusterMonitor(settings: ClusterSettings, database: Database, redis: Redis, cluster: Cluster): Monitor {
   const store = samplesInRedis(redis, settings.namespace);
-  const nodes = () => TIERS.flatMap((tier) => cluster.nodes(tier).toSorted((a, b) => a.address.localeCompare(b.address)));
+  const nodes = () =>
+    TIERS.flatMap((tier) => cluster.nodes(tier).toSorted((a, b) => a.address.localeCompare(b.address)));
   return {
     traffic: (after) =>
       readTraffic(store, nodes(), after).catch(() => {

@@ -1,10 +1,20 @@
-import type { Command } from "commander";
+import { Option, type Command } from "commander";
+import { OPERATOR_ROLES } from "../logic/features/operators/roles.js";
+import type { ConsoleOptions } from "./console.js";
 
 export function addOperatorCommands(program: Command): void {
   program
     .command("status")
     .description("show the nodes, the services, the lag and what is wrong; exits with 1 if anything is")
     .action(async () => (await import("./status.js")).printStatus());
+
+  program
+    .command("console <name>")
+    .description("print a link that signs an operator in to the console, once and within ten minutes")
+    .addOption(new Option("--role <role>", "what they may do").choices(OPERATOR_ROLES).default("admin"))
+    .option("--app <name>", "the one app in which they may (default: all apps)")
+    .option("--sign-out", "end their sessions and links instead")
+    .action(async (name: string, options: ConsoleOptions) => (await import("./console.js")).runConsole(name, options));
 
   program
     .command("bench")

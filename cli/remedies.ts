@@ -9,11 +9,13 @@ export const REMEDIES = {
   fullDisk: "Free some space on that disk. Writes resume by themselves.",
   notRunning: "Start tidings standalone. For a cluster, set TIDINGS_MYSQL_URL.",
   lateOutbox: "They go once logic can publish. Check RabbitMQ, and logic's log.",
-  lateFeed: "Start the backend that follows the feed, or repair its webhook. Items are dropped after the app's feedKeepMs.",
+  lateFeed:
+    "Start the backend that follows the feed, or repair its webhook. Items are dropped after the app's feedKeepMs.",
   noNode: (tier: string) => `Start tidings ${tier}. If one is running, its log says what it waits for.`,
   unreadQueue: "Start a push node. If one is running, its log says why it cannot take the queue.",
   longQueue: "Add push nodes, or look for a connect node that is slow to confirm.",
-  deadLetters: "Read their cause under Deliveries in the console, or with tidings dead-letters list. Fix it, and replay them.",
+  deadLetters:
+    "Read their cause under Deliveries in the console, or with tidings dead-letters list. Fix it, and replay them.",
 };
 
 /** By the start of the dependency's name. */

@@ -1,4 +1,5 @@
 import { MemoryBus } from "../common/bus/memory-bus.js";
+import { hostAndPort } from "../common/cluster/grpc-links.js";
 import { directDial } from "../common/cluster/links.js";
 import { LocalCluster } from "../common/cluster/local-cluster.js";
 import { readSettings } from "../common/config/settings.js";
@@ -8,9 +9,11 @@ import { openSqlite } from "../logic/database/sqlite.js";
 import { JobStore } from "../logic/features/notifications/job-store.js";
 import { createLogic } from "../logic/logic.js";
 import { createPush } from "../push/push.js";
+import { consoleUrlOf } from "./console-url.js";
 import { DataFolder } from "./data-folder.js";
 import { keepReporting, reportInFolder } from "./dependency-reports.js";
 import { DiskWatch } from "./disk-watch.js";
+import { standaloneMonitor } from "./monitor.js";
 import { ServerProcess } from "./process.js";
 import { COMMAND_SETTINGS } from "./settings.js";
 
@@ -33,6 +36,8 @@ export function createStandalone(overrides: NodeJS.ProcessEnv = {}) {
     adminPort,
     grpc,
     cluster: new LocalCluster("logic"),
+    monitor: standaloneMonitor(hostAndPort(settings.host, settings.adminPort), database, metrics),
+    consoleUrl: consoleUrlOf(settings),
   });
   const dialLogic = directDial(logic.acceptCalls);
   const connect = createConnect({ ...parts, dialLogic, cluster: new LocalCluster("connect") });
@@ -48,5 +53,5 @@ export function createStandalone(overrides: NodeJS.ProcessEnv = {}) {
     await database.close();
     return folder;
   };
-  return { folder, settings, logic, log, run: () => server.run([logic, push, connect, diskWatch], close) };
+  return { folder, settings, database, logic, log, run: () => server.run([logic, push, connect, diskWatch], close) };
 }

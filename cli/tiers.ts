@@ -9,9 +9,11 @@ import { RedisPresence } from "../common/presence/redis-presence.js";
 import { openRedis } from "../common/redis/client.js";
 import { CallsDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { PushSettings } from "../push/settings.js";
+import { consoleUrlOf } from "./console-url.js";
 import { keepReporting, reportInRedis } from "./dependency-reports.js";
 import { ServerProcess } from "./process.js";
 import { COMMAND_SETTINGS } from "./settings.js";
+import { keepSampling, samplesInRedis } from "./traffic.js";
 
 type NodeSettings = Omit<
   SettingsOf<typeof COMMAND_SETTINGS.push>,
@@ -35,6 +37,7 @@ function openNode(tier: TierName, settings: NodeSettings) {
   const address = hostAndPort(advertisedHostOf(settings), settings.grpcPort ?? settings.adminPort);
   const redis = openRedis(settings, log);
   if (tier !== "connect") keepReporting(metrics, reportInRedis(redis, settings.namespace, address));
+  keepSampling(metrics, { tier, address }, samplesInRedis(redis, settings.namespace));
   const parts = {
     log,
     metrics,
@@ -42,7 +45,7 @@ function openNode(tier: TierName, settings: NodeSettings) {
     presence: new RedisPresence(redis, settings.namespace),
     dialLogic: grpcDial(CallsDefinition, settings, server.tls),
   };
-  return { server, parts };
+  return { server, redis, parts };
 }
 
 export async function runConnect(): Promise<void> {
@@ -56,15 +59,26 @@ export async function runConnect(): Promise<void> {
 
 export async function runLogic(): Promise<void> {
   const settings = readSettings(COMMAND_SETTINGS.logic, process.env);
-  const [{ createLogic }, { openMysql }] = await Promise.all([
+  const [{ createLogic }, { openMysql }, { clusterMonitor }] = await Promise.all([
     import("../logic/logic.js"),
     import("../logic/database/mysql.js"),
+    import("./monitor.js"),
   ]);
-  const { server, parts } = openNode("logic", settings);
+  const { server, redis, parts } = openNode("logic", settings);
   const { adminPort, grpc, log } = server;
   const database = openMysql(settings, log);
   const bus = new AmqpBus(settings.amqpUrl, settings.namespace, server.metrics, log);
-  const logic = createLogic({ ...parts, settings, database, bus, adminPort, grpc, dialPeer: parts.dialLogic });
+  const logic = createLogic({
+    ...parts,
+    settings,
+    database,
+    bus,
+    adminPort,
+    grpc,
+    dialPeer: parts.dialLogic,
+    monitor: clusterMonitor(settings, database, redis, parts.cluster),
+    consoleUrl: consoleUrlOf(settings),
+  });
   serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls, logic.canServe);
   await server.run([logic], () => Promise.all([bus.close(), database.close()]));
 }

@@ -1,18 +1,21 @@
 import { signToken } from "../backend/sign-token.js";
 import { readSettings, SettingError } from "../common/config/settings.js";
 import { isId } from "../common/ids.js";
-import { DEFAULT_APP, type App } from "../logic/auth/apps.js";
+import { DEFAULT_APP, type App, type Apps } from "../logic/auth/apps.js";
 import { credentialSettings } from "../logic/auth/settings.js";
 import { readApps } from "../logic/settings.js";
 import { DataFolder } from "./data-folder.js";
 
-/** An app that can sign tokens, from the environment or else from standalone's data folder. */
-export function findApp(name: string): App {
+/** The apps, with their secrets from the environment or else from standalone's data folder. */
+export function readAppsHere(): Apps {
   const hasSecret = process.env.TIDINGS_JWT_SECRET || process.env.TIDINGS_JWT_SECRET_FILE;
   const env = hasSecret ? process.env : new DataFolder().make().environment();
-  const app = readApps(
-    readSettings({ ...credentialSettings, apiKey: credentialSettings.apiKey.optional() }, env),
-  ).named(name);
+  return readApps(readSettings({ ...credentialSettings, apiKey: credentialSettings.apiKey.optional() }, env));
+}
+
+/** An app that can sign tokens. */
+export function findApp(name: string): App {
+  const app = readAppsHere().named(name);
   if (!app?.jwtSecret) throw new SettingError(`--app: TIDINGS_APPS_FILE has no app "${name}" with a jwtSecret.`);
   return app;
 }

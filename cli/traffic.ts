@@ -74,7 +74,8 @@ async function readTotals(metrics: Registry): Promise<Figures> {
     for (const { labels, value } of await valuesOf(metrics, name)) add(totals, REFUSED + String(labels.reason), value);
   for (const name of Object.values(STAGE_METRICS)) {
     const values: { metricName?: string; value: number }[] = await valuesOf(metrics, name);
-    for (const { metricName = name, value } of values) if (!metricName.endsWith("_bucket")) add(totals, metricName, value);
+    for (const { metricName = name, value } of values)
+      if (!metricName.endsWith("_bucket")) add(totals, metricName, value);
   }
   return totals;
 }

@@ -6,10 +6,13 @@ import { conversationsFeature } from "./features/conversations/feature.js";
 import { feedFeature } from "./features/feed/feature.js";
 import { jobsFeature } from "./features/jobs/feature.js";
 import { lobbiesFeature } from "./features/lobbies/feature.js";
+import { lookupFeature } from "./features/lookup/feature.js";
 import { membersFeature } from "./features/members/feature.js";
 import { messagesFeature } from "./features/messages/feature.js";
 import { moderationFeature } from "./features/moderation/feature.js";
 import { notificationsFeature } from "./features/notifications/feature.js";
+import { operatorsFeature } from "./features/operators/feature.js";
+import { overviewFeature } from "./features/overview/feature.js";
 import { presenceFeature } from "./features/presence/feature.js";
 import { privacyFeature } from "./features/privacy/feature.js";
 import { pushApiFeature } from "./features/push-api/feature.js";
@@ -39,6 +42,9 @@ export const FEATURES = {
   users: usersFeature,
   reports: reportsFeature,
   broadcast: broadcastFeature,
+  lookup: lookupFeature,
+  operators: operatorsFeature,
+  overview: overviewFeature,
   privacy: privacyFeature,
   retention: retentionFeature,
   pushApi: pushApiFeature,
@@ -74,6 +80,9 @@ export function createFeatures(core: Core): FeatureInstance[] {
     users: usersFeature.create(services),
     reports: reportsFeature.create(core),
     broadcast: broadcastFeature.create(core),
+    lookup: lookupFeature.create(core),
+    operators: operatorsFeature.create(core),
+    overview: overviewFeature.create(core),
     privacy: privacyFeature.create(services),
     retention: retentionFeature.create(services),
     pushApi: pushApiFeature.create(core),

@@ -5,7 +5,7 @@ import { waitForDrain, schedule, waitFor, type Stoppable } from "../common/async
 import type { Bus } from "../common/bus/bus.js";
 import { SteadyClock } from "../common/clock.js";
 import type { Cluster } from "../common/cluster/cluster.js";
-import { hostAndPort } from "../common/cluster/grpc-links.js";
+import { hostAndPort, reachableHost } from "../common/cluster/grpc-links.js";
 import { directDial, type Dial } from "../common/cluster/links.js";
 import { ownerOf } from "../common/cluster/rendezvous.js";
 import { Router } from "../common/cluster/router.js";
@@ -21,7 +21,7 @@ import { addGrpcTransport } from "./api/grpc.js";
 import { addHttpTransport, addRoutes, createPublicPort, MAX_BACKEND_REQUEST_BYTES } from "./api/http.js";
 import { MethodTable } from "./api/method-table.js";
 import { Credentials } from "./auth/credentials.js";
-import type { Core } from "./core/core.js";
+import type { Core, Monitor } from "./core/core.js";
 import { Limits } from "./core/model/limits.js";
 import { Outbox } from "./core/outbox/outbox.js";
 import { transactor } from "./core/outbox/transaction.js";
@@ -33,6 +33,7 @@ import { DiskFull, type Database } from "./database/database.js";
 import { prepareForServing } from "./database/migrate.js";
 import { WalScrubber } from "./database/wal-scrubber.js";
 import { CONTENT_HOOKS, createFeatures, FEATURES } from "./features.js";
+import { OperatorGate } from "./features/operators/gate.js";
 import { readApps } from "./settings.js";
 
 const SCRUB_PAUSE_MS = 1000;
@@ -51,13 +52,15 @@ export interface LogicParts {
   adminPort: FastifyInstance;
   grpc: Server;
   metrics: Registry;
+  monitor: Monitor;
+  consoleUrl: string;
   log: Logger;
 }
 
 function httpUrlOf({ publicHttpUrl, host, httpPort, tlsCertFile }: LogicSettings): string {
-  const reachable = host === "0.0.0.0" || host === "::" ? "localhost" : host;
   return (
-    publicHttpUrl?.replace(/\/+$/, "") ?? `${tlsCertFile ? "https" : "http"}://${hostAndPort(reachable, httpPort)}`
+    publicHttpUrl?.replace(/\/+$/, "") ??
+    `${tlsCertFile ? "https" : "http"}://${hostAndPort(reachableHost(host), httpPort)}`
   );
 }
 
@@ -111,19 +114,21 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
   };
   const features: FeatureInstance[] = createFeatures(core);
 
+  const transports = { ...core, admitOperator: new OperatorGate(core).admit };
   const http = createPublicPort(settings, log);
-  addHttpTransport(http, core, false, settings.maxFrameBytes);
-  addHttpTransport(adminPort, core, true, MAX_BACKEND_REQUEST_BYTES);
+  addHttpTransport(http, transports, false, settings.maxFrameBytes);
+  addHttpTransport(adminPort, transports, true, MAX_BACKEND_REQUEST_BYTES);
   addRoutes(
     http,
-    core,
+    transports,
     features.flatMap(({ routes }) => routes ?? []),
   );
-  const setServing = addGrpcTransport(grpc, core);
+  const setServing = addGrpcTransport(grpc, transports);
   let handlers = features.flatMap((feature) => feature.handlers ?? []);
-  for (const { wrapHandler, addGrpcServices } of features) {
+  for (const { wrapHandler, addGrpcServices, addAdminRoutes } of features) {
     if (wrapHandler) handlers = handlers.map(wrapHandler);
     addGrpcServices?.(grpc);
+    addAdminRoutes?.(adminPort);
   }
   table.add(handlers);
   const jobs: Job[] = [
@@ -169,6 +174,7 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
     canServe: () => table.phase === "open",
     http,
     httpUrl: core.httpUrl,
+    consoleUrl: core.consoleUrl,
     apps,
   };
 }

@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 
-export type TierName = "connect" | "logic" | "push";
+export const TIERS = ["connect", "logic", "push"] as const;
+export type TierName = (typeof TIERS)[number];
 
 export interface ClusterNode {
   tier: TierName;

@@ -118,3 +118,6 @@ export function serveLinks<In, Out>(
 }
 
 export const hostAndPort = (host: string, port: number) => `${host.includes(":") ? `[${host}]` : host}:${port}`;
+
+/** A host at which this machine reaches a port that listens on `host`. */
+export const reachableHost = (host: string) => (host === "0.0.0.0" || host === "::" ? "localhost" : host);

@@ -52,8 +52,8 @@ export function routeKey({ userId }: CallOrigin, request: { conversationId?: str
 }
 
 export function callFrom(origin: CallOrigin, method: MethodKey, params: Uint8Array): ForwardedCall {
-  const { app, userId, session = "", deviceId = "", viaApiKey = false, subscribed = false, issuedAt } = origin;
-  return { tag: 0, method, params, app, userId, session, deviceId, viaApiKey, subscribed, issuedAt };
+  const { app, userId, session = "", deviceId = "", viaApiKey = false, subscribed = false, issuedAt, allApps } = origin;
+  return { tag: 0, method, params, app, userId, session, deviceId, viaApiKey, subscribed, issuedAt, allApps };
 }
 
 const failedAnswer = (tag: number, refusal: Refusal): Answer => ({

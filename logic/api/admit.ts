@@ -1,17 +1,32 @@
 // What HTTP and gRPC do alike with a call: learn who makes it, and then pass it on.
 import type { CallOrigin, Router } from "../../common/cluster/router.js";
 import type { Method } from "../../common/codec/methods.js";
-import type { AuthHeaders } from "../auth/credentials.js";
+import type { AuthHeaders, Credentials } from "../auth/credentials.js";
 
 /** A caller who may make a call. */
 export interface Admitted {
   origin: CallOrigin;
   /** Makes it, and resolves with its encoded result. */
-  call: (request: object) => ReturnType<Router["callEncoded"]>;
+  call: (request: object) => Promise<Uint8Array>;
 }
 
-/** Returns undefined if the credential is not an operator's. `app` is the header `tidings-app`. */
-export type AdmitOperator = (
+/** Returns undefined if the credential is not an operator's. */
+export type AdmitOperator = (method: Method, headers: AuthHeaders) => Promise<Admitted> | undefined;
+
+export interface AdmitDeps {
+  credentials: Credentials;
+  router: Router;
+  admitOperator: AdmitOperator;
+}
+
+export async function admitCaller(
+  { credentials, router, admitOperator }: AdmitDeps,
   method: Method,
-  headers: Pick<AuthHeaders, "authorization"> & { app: string | undefined },
-) => Promise<Admitted> | undefined;
+  headers: AuthHeaders,
+  isPrivatePort: boolean,
+): Promise<Admitted> {
+  const operator = method.service === "admin" && admitOperator(method, headers);
+  if (operator) return operator;
+  const origin = await credentials.originOf(method, headers, isPrivatePort);
+  return { origin, call: (request) => router.callEncoded(origin, method.key, request) };
+}

@@ -1,5 +1,6 @@
 // What a feature can add to the logic tier. docs/contributing/extending.md shows how to write one.
 import type { Server } from "@grpc/grpc-js";
+import type { FastifyInstance } from "fastify";
 import type { z } from "zod";
 import type { Qualified } from "../../common/ids.js";
 import type { UserExport } from "../../proto/gen/tidings/v1/sync.js";
@@ -39,6 +40,8 @@ export interface FeatureInstance {
   routes?: Route[];
   /** Adds what is not a method to the gRPC port. */
   addGrpcServices?: (grpc: Server) => void;
+  /** Adds what is not a method to the admin port. */
+  addAdminRoutes?: (port: FastifyInstance) => void;
   /** Runs once the database can be used, before the tier is ready. */
   start?: () => Promise<unknown>;
   /** Runs after the tier's last call. The writer can still be used. */

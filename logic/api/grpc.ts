@@ -3,7 +3,6 @@ import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import * as grpc from "@grpc/grpc-js";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation } from "grpc-health-check";
-import type { Router } from "../../common/cluster/router.js";
 import { descriptors } from "../../common/codec/descriptors.js";
 import { METHODS, SERVICES, type Method } from "../../common/codec/methods.js";
 import { asBuffer, encode } from "../../common/codec/protobuf.js";
@@ -11,7 +10,7 @@ import { toFailure, tooLarge, type Status as StatusName } from "../../common/err
 import type { Logger } from "../../common/logger.js";
 import { Status } from "../../proto/gen/google/rpc/status.js";
 import { Failure } from "../../proto/gen/tidings/v1/basics.js";
-import type { Credentials } from "../auth/credentials.js";
+import { admitCaller, type AdmitDeps } from "./admit.js";
 import { MAX_BACKEND_REQUEST_BYTES } from "./http.js";
 
 const PUBLIC_SERVICES = [SERVICES.chat.fullName, SERVICES.admin.fullName];
@@ -30,16 +29,17 @@ export const metadataOf = (call: { metadata: grpc.Metadata }, key: string) =>
   call.metadata.get(key)[0] as string | undefined;
 
 /** Adds `Chat`, `Admin`, reflection and health to a server. The function that it returns sets the health status. */
-export function addGrpcTransport(
-  server: grpc.Server,
-  { credentials, router, log }: { credentials: Credentials; router: Router; log: Logger },
-) {
+export function addGrpcTransport(server: grpc.Server, { log, ...deps }: AdmitDeps & { log: Logger }) {
   async function serve(method: Method, call: grpc.ServerUnaryCall<Buffer, Buffer>): Promise<Uint8Array> {
-    const presented = { authorization: metadataOf(call, "authorization"), actingAs: metadataOf(call, "tidings-user") };
-    const origin = await credentials.originOf(method, presented, true);
+    const presented = {
+      authorization: metadataOf(call, "authorization"),
+      actingAs: metadataOf(call, "tidings-user"),
+      app: metadataOf(call, "tidings-app"),
+    };
+    const admitted = await admitCaller(deps, method, presented, true);
     if (call.request.length > MAX_BACKEND_REQUEST_BYTES)
       throw tooLarge("The request", MAX_BACKEND_REQUEST_BYTES, "bytes");
-    return router.callEncoded(origin, method.key, method.requestFromBytes(call.request));
+    return admitted.call(method.requestFromBytes(call.request));
   }
 
   for (const method of METHODS.values()) {

@@ -1,6 +1,5 @@
 import cors from "@fastify/cors";
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import type { CallOrigin, Router } from "../../common/cluster/router.js";
 import { parseJson } from "../../common/codec/json.js";
 import { METHODS, unknownMethod, type Method } from "../../common/codec/methods.js";
 import { originCheck } from "../../common/config/public-ports.js";
@@ -10,8 +9,8 @@ import { createHttpPort } from "../../common/http/port.js";
 import { qualify } from "../../common/ids.js";
 import type { Logger } from "../../common/logger.js";
 import { workBudget } from "../../common/rate-limit.js";
-import type { Credentials } from "../auth/credentials.js";
 import type { LogicSettings } from "../core/settings.js";
+import { admitCaller, type AdmitDeps, type Admitted } from "./admit.js";
 import { OpenRequests } from "./open-requests.js";
 import type { Identity, Route, RouteRequest } from "./route.js";
 
@@ -25,10 +24,8 @@ const STREAM_BUFFER_BYTES = 64 << 10;
 /** A route passes bytes on without decoding them, so this many cost one unit. */
 const ROUTE_BYTES_PER_UNIT = 1 << 20;
 
-interface TransportDeps {
+interface TransportDeps extends AdmitDeps {
   settings: Pick<LogicSettings, "rateLimit">;
-  credentials: Credentials;
-  router: Router;
   log: Logger;
 }
 
@@ -39,7 +36,7 @@ interface MethodRoute {
 
 interface Call {
   method: Method;
-  origin: CallOrigin;
+  call: Admitted["call"];
 }
 
 function refuse(reply: FastifyReply, error: unknown, log: Logger): FastifyReply {
@@ -52,10 +49,11 @@ function refuse(reply: FastifyReply, error: unknown, log: Logger): FastifyReply 
 /** Adds `POST /v1/chat/<method>` to a port, and to a private one `POST /v1/admin/<method>` too. */
 export function addHttpTransport(
   port: FastifyInstance,
-  { settings, credentials, router, log }: TransportDeps,
+  deps: TransportDeps,
   isPrivate: boolean,
   bodyLimit: number,
 ): void {
+  const { settings, log } = deps;
   port.setErrorHandler((error, _request, reply) => refuse(reply, error, log));
   port.setNotFoundHandler(({ method, url }, reply) =>
     refuse(reply, unknownMethod(`${method} ${url.split("?")[0]!}`), log),
@@ -81,16 +79,17 @@ export function addHttpTransport(
         const presented = {
           authorization: headers.authorization,
           actingAs: headers["tidings-user"] as string | undefined,
+          app: headers["tidings-app"] as string | undefined,
         };
-        const origin = await credentials.originOf(method, presented, isPrivate);
+        const { origin, call } = await admitCaller(deps, method, presented, isPrivate);
         const bodyBytes = Math.min(bodyLimit, Number(headers["content-length"] ?? bodyLimit));
         open.add(reply, origin.viaApiKey ? undefined : qualify(origin.app, origin.userId), bodyBytes);
-        request.setDecorator<Call>("call", { method, origin });
+        request.setDecorator<Call>("call", { method, call });
       };
       scope.post<MethodRoute>(`/v1/${service}/:name`, { onRequest }, async (request, reply) => {
-        const { method, origin } = request.getDecorator<Call>("call");
+        const { method, call } = request.getDecorator<Call>("call");
         const params = method.requestFromJson(request.body?.length ? parseJson(request.body) : {});
-        const result = await router.callEncoded(origin, method.key, params);
+        const result = await call(params);
         return reply.type("application/json").send(method.resultToJson(result));
       });
     }

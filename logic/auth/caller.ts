@@ -11,7 +11,10 @@ import {
 import type { Effect, ForwardedCall } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { App } from "./apps.js";
 
-type Origin = Pick<ForwardedCall, "tag" | "userId" | "session" | "deviceId" | "viaApiKey" | "subscribed" | "issuedAt">;
+type Origin = Pick<
+  ForwardedCall,
+  "tag" | "userId" | "session" | "deviceId" | "viaApiKey" | "subscribed" | "issuedAt" | "allApps"
+>;
 
 /** Who makes a call. Its app comes from the credential, and every id in a request is qualified through it. */
 export class Caller {
@@ -28,6 +31,8 @@ export class Caller {
   readonly subscribed: boolean;
   /** When their token was issued, or when the backend's call came. Undefined in the server's own calls. */
   readonly issuedAt: number | undefined;
+  /** An operator makes the call, whose role holds in every app. */
+  readonly allApps: boolean | undefined;
   /** Set by a handler, for the caller's own session. */
   effect: Partial<Effect> | undefined = undefined;
   /** Work that the method's declared cost cannot see, such as a large group's deliveries. Whoever does it adds it here. */
@@ -49,6 +54,7 @@ export class Caller {
     this.viaApiKey = origin.viaApiKey;
     this.subscribed = origin.subscribed;
     this.issuedAt = origin.issuedAt;
+    this.allApps = origin.allApps;
   }
 
   /** For what the server does by itself, with the backend's rights. */

@@ -13,9 +13,11 @@ export interface AuthHeaders {
   authorization: string | undefined;
   /** `tidings-user`: the user as whom the backend calls, percent-encoded. */
   actingAs: string | undefined;
+  /** `tidings-app`: the app in which an operator of all apps calls. */
+  app: string | undefined;
 }
 
-function bearerIn(authorization: string | undefined): string {
+export function bearerIn(authorization: string | undefined): string {
   if (!authorization) throw new Refusal("TOKEN_INVALID", "Send the header `authorization: Bearer <token>`.");
   return authorization.replace(/^Bearer +/i, "");
 }

@@ -6,6 +6,7 @@ import type { Router } from "../../common/cluster/router.js";
 import type { Qualified } from "../../common/ids.js";
 import type { Logger } from "../../common/logger.js";
 import type { Presence } from "../../common/presence/presence.js";
+import type { Health, Traffic } from "../../proto/gen/tidings/v1/overview.js";
 import type { UserExport } from "../../proto/gen/tidings/v1/sync.js";
 import type { Apps } from "../auth/apps.js";
 import type { Credentials } from "../auth/credentials.js";
@@ -27,6 +28,13 @@ export interface Hooks {
   makeRoom(conversation: number, afterSeq: number, throughSeq: number): Promise<void>;
 }
 
+/** What the process knows of the whole installation. */
+export interface Monitor {
+  /** Has only the points after this time. */
+  traffic(after: number): Promise<Traffic>;
+  health(): Promise<Health>;
+}
+
 /** The services that features are built on. Each feature names those that it needs, and none changes them. */
 export interface Core {
   readonly settings: LogicSettings;
@@ -34,6 +42,8 @@ export interface Core {
   readonly dataDir?: string;
   /** Where clients reach the HTTP port. */
   readonly httpUrl: string;
+  /** Where operators reach the console's page. */
+  readonly consoleUrl: string;
   /** Empty until the tier has started: read it in handlers, not while making them. */
   readonly installation: Installation;
   readonly apps: Apps;
@@ -53,6 +63,7 @@ export interface Core {
   readonly presence: Presence;
   readonly bus: Bus;
   readonly metrics: Registry;
+  readonly monitor: Monitor;
   /** For deadlines after which something is closed or deleted. */
   readonly clock: SteadyClock;
   readonly log: Logger;

@@ -6,6 +6,7 @@ import { asBuffer, decode, encode, type Codec } from "../../common/codec/protobu
 import { ConversationMeta } from "../../proto/gen/tidings/internal/v1/stored.js";
 import { Event } from "../../proto/gen/tidings/v1/event.js";
 import { Report, SetWordFilterRequest } from "../../proto/gen/tidings/v1/moderation.js";
+import { AuditEntry } from "../../proto/gen/tidings/v1/operators.js";
 import { Profile } from "../../proto/gen/tidings/v1/people.js";
 import { ListItem } from "../../proto/gen/tidings/v1/sync.js";
 import { MIGRATIONS } from "../database/migrate.js";
@@ -20,6 +21,7 @@ export const TRANSIENT: Partial<Record<keyof Tables, string>> = {
   feed_turns: "It names nodes of the old installation.",
   pending_acks: "It names nodes of the old installation, and connections that the move ends.",
   notification_jobs: "It holds standalone's queues, which a cluster keeps in RabbitMQ.",
+  operator_sessions: "Operators sign in to the new installation afresh.",
   erasures: "It only makes it quicker to erase a user again.",
   badges: "The next notification writes a user's row again.",
   user_activity: "It is a short record of what happened at the old installation.",
@@ -55,6 +57,7 @@ const plain = (what: string, fits: (json: unknown) => boolean): ColumnCodec => (
 const BASE64 = plain("base64", (json) => typeof json === "string" && !/[^\w+/=-]/.test(json));
 
 const SPECIAL_CODECS: Record<string, ColumnCodec> = {
+  "audit.payload": protobuf(AuditEntry, "v1.AuditEntry"),
   "conversations.details": protobuf(ConversationMeta, "internal.v1.ConversationMeta"),
   "events.payload": protobuf(Event, "v1.Event"),
   "events.message_id": {

@@ -2,6 +2,7 @@
 import { createECDH } from "node:crypto";
 import { texts, type TestServer } from "./index.js";
 import { newWebhookSecret } from "./backends.js";
+import { signInOperator } from "./operators.js";
 
 const GROUP = "group:hikers 🥾";
 export const CHAT = "private:007:alice";
@@ -59,6 +60,8 @@ export async function populate(server: TestServer): Promise<void> {
   await admin.call("updateProfile", { userId: "alice", backendData: data });
   await bond.call("report", { conversationId: CHAT, seq: 5, reason: "不对" });
   await server.admin({ app: "other" }).call("setWordFilter", { words: ["darn", "蛋"], allowed: ["蛋糕"] });
+  const operator = await signInOperator(server, "moderator");
+  await operator.call("silenceUser", { userId: "oscar", reason: "广告" });
   await alice.call("hidePresence", { hidden: true });
   await alice.call("setNotifications", { previews: false });
   await server.admin({ app: "other", as: "alice" }).send("007", "in another app");

@@ -1,3 +1,3 @@
 import type { Core } from "../../core/core.js";
 
-export type Deps = Pick<Core, "settings" | "apps" | "database" | "writer" | "reader" | "metrics" | "log">;
+export type Deps = Pick<Core, "settings" | "apps" | "limits" | "database" | "writer" | "reader" | "metrics" | "log">;

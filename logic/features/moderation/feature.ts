@@ -3,6 +3,7 @@ import type { Feature, FeatureInstance } from "../../api/feature.js";
 import type { Deps } from "./deps.js";
 import { guard } from "./guard.js";
 import { Moderators } from "./moderator.js";
+import { readWordFilterHandlers } from "./read-word-filter.js";
 import { setWordFilterHandler } from "./set-word-filter.js";
 import { moderationAppSettings, moderationSettings } from "./settings.js";
 import { WordFilters } from "./word-filters.js";
@@ -15,7 +16,7 @@ export const moderationFeature = {
     const moderators = new Moderators(deps, filters);
     return {
       moderators,
-      handlers: [setWordFilterHandler(deps)],
+      handlers: [setWordFilterHandler(deps), ...readWordFilterHandlers(deps, filters)],
       jobs: filters.jobs,
       start: () => filters.renew(),
       wrapHandler: (handler) => guard(handler, moderators, filters),

@@ -23,6 +23,8 @@ const stampOf = ({ path }: ListFile) =>
 /** An app's word filter as its files have it. */
 export class FileList {
   filter: WordFilter | undefined;
+  /** What the filter was made from. */
+  entries = { words: [] as string[], allowed: [] as string[] };
   private readonly startedAt = Date.now();
   private seenStamp: string | undefined = undefined;
   private isOutdated = false;
@@ -65,6 +67,7 @@ export class FileList {
     if (words.length === 0 && this.filter) throw new SettingError(warnings.join("\n"));
     for (const warning of [...warnings, ...(allowed?.warnings ?? [])]) this.log.warn(warning);
     this.filter = words.length > 0 ? new WordFilter(words, this.action, allowed?.words) : undefined;
+    this.entries = { words, allowed: allowed?.words ?? [] };
     return words.length;
   }
 }

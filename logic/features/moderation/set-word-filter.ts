@@ -17,7 +17,7 @@ const LEASE_MARGIN_MS = 50;
 /** A version is random, so that a restored database reuses none. */
 const VERSIONS = 2 ** 47;
 
-function entriesIn(field: string, given: string[]): string[] {
+export function entriesIn(field: string, given: string[]): string[] {
   const entries = given.map((entry) => entry.trim());
   for (const [i, entry] of entries.entries()) {
     const problem = problemWith(entry);

@@ -23,6 +23,18 @@ const widthOf = (codePoint: number) => (codePoint > 0xffff ? 2 : 1);
 export const forbiddenWord = (field: string) =>
   new Refusal("CONTENT_REFUSED", `The ${field} has a word that this app forbids.`);
 
+/** The part of `text` between `from` and `to`, with the spans that start in it masked. */
+function masked(text: string, spans: Span[], from: number, to: number): string {
+  let result = "";
+  let at = from;
+  for (const [start, end] of spans) {
+    if (start >= to) break;
+    result += text.slice(at, start) + text.slice(start, end).replace(/[^]/gu, "*");
+    at = end;
+  }
+  return result + text.slice(at, to);
+}
+
 /** Where the longest word of `trie` that starts at `start` ends. `node` and `last` go on with a word that has begun. */
 function longestAt(trie: Trie, text: string, start: number, isStreaming: boolean, node = ROOT, last?: Letter): number {
   let longest = NO_MATCH;
@@ -71,14 +83,12 @@ export class WordFilter {
     const whole = before + text;
     const { spans, settled } = this.find(whole, before.length, isStreaming);
     if (spans.length > 0 && this.action === "refuse") throw forbiddenWord(field);
-    let masked = "";
-    let at = before.length;
-    for (const [start, end] of spans) {
-      if (start >= settled) break;
-      masked += whole.slice(at, start) + whole.slice(start, end).replace(/[^]/gu, "*");
-      at = end;
-    }
-    return { text: masked + whole.slice(at, settled), held: whole.slice(settled) };
+    return { text: masked(whole, spans, before.length, settled), held: whole.slice(settled) };
+  }
+
+  /** Masks `text`, even if the action is to refuse it. */
+  mask(text: string): string {
+    return masked(text, this.find(text, 0, false).spans, 0, text.length);
   }
 
   /** The parts of `text` that are forbidden. */

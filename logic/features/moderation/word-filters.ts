@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { decode } from "../../../common/codec/protobuf.js";
+import type { WordList } from "../../../proto/gen/tidings/v1/console.js";
 import { SetWordFilterRequest } from "../../../proto/gen/tidings/v1/moderation.js";
 import type { Job } from "../../api/feature.js";
 import type { App } from "../../auth/apps.js";
@@ -49,6 +50,23 @@ export class WordFilters {
 
   of(app: App): WordFilter | undefined {
     return (this.stored.get(app) ?? this.files.get(app))?.filter;
+  }
+
+  /** The entries of the list that is in force. */
+  async listOf(app: App): Promise<WordList> {
+    const { database, settings } = this.deps;
+    const action = actionOf(settings, app);
+    const row = await database.reads
+      .selectFrom("word_filters")
+      .select("payload")
+      .where("app", "=", app.name)
+      .executeTakeFirst();
+    if (row) {
+      const stored = decode(SetWordFilterRequest, row.payload);
+      return { ...stored, action: stored.action || action, source: "api" };
+    }
+    const file = this.files.get(app);
+    return file ? { ...file.entries, action, source: "file" } : { words: [], allowed: [], action, source: "none" };
   }
 
   /** No list that was acknowledged can be missing, and no earlier call is waiting. That is the usual case. */

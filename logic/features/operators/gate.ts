@@ -93,7 +93,9 @@ export class OperatorGate {
     const { database, limits, log } = this.deps;
     const { operator, origin, method } = call;
     limits.count("userIds", request.userIds ?? []);
-    const entries = targetsOfChange(method.name, request).map((each) => newEntry(operator, "change", method.name, each));
+    const entries = targetsOfChange(method.name, request).map((each) =>
+      newEntry(operator, "change", method.name, each),
+    );
     await saveEntries(database.writes, origin.app, entries);
 
     async function complete(outcome: string, result?: Result): Promise<void> {

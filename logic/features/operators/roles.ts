@@ -28,6 +28,7 @@ const RULES: Record<AdminMethod, Rule> = {
   sendBatch: BACKEND_ONLY,
   broadcast: changes("admin"),
   pull: reads("moderator"),
+  getMessages: reads("moderator"),
   search: reads("moderator"),
   findMessage: reads("moderator"),
   edit: BACKEND_ONLY,
@@ -50,6 +51,7 @@ const RULES: Record<AdminMethod, Rule> = {
   ban: changes("moderator"),
   unban: changes("moderator"),
   closeConversation: changes("admin"),
+  deleteConversation: changes("admin"),
   getLobby: looks("viewer"),
 
   getProfiles: looks("viewer"),
@@ -104,4 +106,5 @@ export const ruleOf = (method: string): Rule => RULES_BY_NAME.get(method) ?? BAC
 export const allows = (role: OperatorRole, rule: Rule) =>
   rule.role !== undefined && OPERATOR_ROLES.indexOf(role) >= OPERATOR_ROLES.indexOf(rule.role);
 
-export const methodsFor = (role: OperatorRole) => [...RULES_BY_NAME.keys()].filter((name) => allows(role, ruleOf(name)));
+export const methodsFor = (role: OperatorRole) =>
+  [...RULES_BY_NAME.keys()].filter((name) => allows(role, ruleOf(name)));

@@ -6,7 +6,9 @@ const DAY_MS = 24 * HOUR_MS;
 export const operatorSettings = {
   consoleUrl: url("http", "https")
     .optional()
-    .describe("Where operators' browsers reach the admin port, for sign-in links. By default from the host and the port."),
+    .describe(
+      "Where operators' browsers reach the admin port, for sign-in links. By default from the host and the port.",
+    ),
   consoleSessionMs: integer(1000, 30 * DAY_MS)
     .default(12 * HOUR_MS)
     .describe("How long an operator stays signed in to the console."),

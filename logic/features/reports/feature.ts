@@ -2,6 +2,7 @@
 import type { Qualified } from "../../../common/ids.js";
 import { Report } from "../../../proto/gen/tidings/v1/moderation.js";
 import type { Feature } from "../../api/feature.js";
+import { actOnReportHandler } from "./act.js";
 import type { Deps } from "./deps.js";
 import { deleteDueReports, eraseFromReports } from "./removal.js";
 import { reportOf } from "./report-rows.js";
@@ -21,7 +22,7 @@ async function reportsBy({ database }: Deps, user: Qualified): Promise<Report[]>
 export const reportsFeature = {
   appSettings: reportAppSettings,
   create: (deps: Deps) => ({
-    handlers: [reportHandler(deps), ...reviewHandlers(deps)],
+    handlers: [reportHandler(deps), ...reviewHandlers(deps), actOnReportHandler(deps)],
     jobs: [{ name: "delete old reports", pauseMs: deps.settings.retentionPauseMs, run: () => deleteDueReports(deps) }],
     eraseUser: (user) => eraseFromReports(deps, user),
     exportUser: async (user) => ({ reports: await reportsBy(deps, user) }),

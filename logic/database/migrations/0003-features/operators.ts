@@ -1,4 +1,13 @@
-import { BLOB, bytesOf, CONVERSATION_ID, ID, nullable, NUMBER, USER, type SchemaBuilder } from "../../schema-builder.js";
+import {
+  BLOB,
+  bytesOf,
+  CONVERSATION_ID,
+  ID,
+  nullable,
+  NUMBER,
+  USER,
+  type SchemaBuilder,
+} from "../../schema-builder.js";
 
 export async function addOperators(schema: SchemaBuilder): Promise<void> {
   const app = bytesOf(32);
