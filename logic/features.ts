@@ -66,7 +66,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
   const streams = streamsFeature.create(core, moderation);
   const conversations = conversationsFeature.create(core);
   const instances: Record<keyof typeof FEATURES, FeatureInstance> = {
-    sessions: sessionsFeature.create(core),
+    sessions: sessionsFeature.create(core, moderation),
     jobs,
     quotas,
     moderation,

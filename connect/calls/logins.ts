@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Router } from "../../common/cluster/router.js";
+import { KeyedMutex } from "../../common/async/keyed-mutex.js";
 import { chunks } from "../../common/collections.js";
 import { Refusal } from "../../common/errors.js";
 import { checkId, qualify } from "../../common/ids.js";
 import type { LoginPolicy } from "../../common/presence/presence.js";
-import { KeyedMutex } from "../../common/async/keyed-mutex.js";
 import { encode } from "../../common/codec/protobuf.js";
 import type { Identity } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { HelloResponse, type HelloRequest, type RenewTokenRequest } from "../../proto/gen/tidings/v1/socket.js";
@@ -66,9 +66,9 @@ export class Logins {
   /** The session is announced before `hello` is answered, so push knows of it before the client syncs. */
   async hello(session: Session, request: HelloRequest): Promise<Outcome> {
     const { buckets, publisher, loginPolicy } = this.parts;
-    session.platform = request.platform && checkId("platform", request.platform);
+    const platform = request.platform && checkId("platform", request.platform);
     const deviceId = request.deviceId && checkId("deviceId", request.deviceId);
-    const identity = await this.authenticate(session, request.token, deviceId);
+    const identity = await this.authenticate(session, request.token, deviceId, platform);
 
     const { app, userId } = identity.hello!;
     const user = qualify(app, userId);
@@ -77,6 +77,7 @@ export class Logins {
     session.app = app;
     session.userId = userId;
     session.deviceId = identity.deviceId;
+    session.platform = identity.dropPlatform ? "" : platform;
     session.signedInAt = Date.now();
     session.promisesAcks = request.acks;
     loginPolicy.setPolicy(app, identity.loginPolicy as LoginPolicy);
@@ -132,9 +133,9 @@ export class Logins {
     for (const session of [...this.unauthenticated, ...this.parts.buckets.sessions()]) session.close("SHUTTING_DOWN");
   }
 
-  private authenticate({ id }: Session, token: string, deviceId: string) {
+  private authenticate({ id }: Session, token: string, deviceId: string, platform = "") {
     // With no user yet, the session's id spreads these calls over the logic nodes.
-    return this.parts.router.call("internal/authenticate", { token, deviceId }, { app: "", userId: id });
+    return this.parts.router.call("internal/authenticate", { token, deviceId, platform }, { app: "", userId: id });
   }
 
   private accept(session: Session, { hello, issuedAt, revocationVersion }: Identity): void {

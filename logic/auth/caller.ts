@@ -16,6 +16,8 @@ type Origin = Pick<
   "tag" | "userId" | "session" | "deviceId" | "viaApiKey" | "subscribed" | "issuedAt" | "allApps"
 >;
 
+const NO_CALL = { tag: 0, session: "", deviceId: "", subscribed: false };
+
 /** Who makes a call. Its app comes from the credential, and every id in a request is qualified through it. */
 export class Caller {
   /** Empty for the backend. */
@@ -64,8 +66,12 @@ export class Caller {
 
   /** For what the server does by itself on a user's behalf. */
   static user(app: App, userId: string, requestBytes = 0): Caller {
-    const origin = { tag: 0, userId, session: "", deviceId: "", viaApiKey: true, subscribed: false };
-    return new Caller(app, origin, requestBytes);
+    return new Caller(app, { ...NO_CALL, userId, viaApiKey: true }, requestBytes);
+  }
+
+  /** A user whose token is good, and who has no session yet. */
+  static signingIn(app: App, userId: string): Caller {
+    return new Caller(app, { ...NO_CALL, userId, viaApiKey: false });
   }
 
   get isSystem(): boolean {

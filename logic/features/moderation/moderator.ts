@@ -1,5 +1,6 @@
 import { SettingError } from "../../../common/config/settings.js";
 import { Dependencies, probeOf } from "../../../common/dependencies.js";
+import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
 import { CallOrder } from "../../api/call-order.js";
 import { DEFAULT_APP, type App } from "../../auth/apps.js";
@@ -63,6 +64,19 @@ export class Moderator {
     if (!hook?.isAskedAbout(method)) return this.pass(request, caller, () => startWith(text));
     const answer = this.ask(hook, caller, place, text, () => ({ method, ...details }));
     return this.order.after(caller, request, answer, startWith);
+  }
+
+  /** Presence shows a session's platform to others. One that would be changed or refused does not pass. */
+  async passesPlatform(caller: Caller, platform: string): Promise<boolean> {
+    const { hook, filter } = this;
+    if (filter && filter.matchesIn(platform).length > 0) return false;
+    if (!hook?.isAskedAbout("hello")) return true;
+    try {
+      return platform === (await this.ask(hook, caller, undefined, platform, () => ({ method: "hello" })));
+    } catch (error) {
+      if (error instanceof Refusal && error.reason === "CONTENT_REFUSED") return false;
+      throw error;
+    }
   }
 
   /** For a call that is not judged, and must not overtake one that waits for the hook. */

@@ -63,7 +63,10 @@ function requireNoBlock({ meta }: ConversationState): void {
   if (meta.blockerIds.length > 0) throw new Refusal("BLOCKED");
 }
 
-const RULES: { [Name in OptionalQuestion]: Rule<RequestOf<`chat/${Name}`>> } = {
+/** Connect serves `hello`, and has its platform judged when it asks whose the token is. */
+type JudgedMethod = Exclude<OptionalQuestion, "hello">;
+
+const RULES: { [Name in JudgedMethod]: Rule<RequestOf<`chat/${Name}`>> } = {
   // A reaction is named by its text when it is taken back, so it is never altered, and that is never judged.
   react: (request, caller) =>
     request.remove
@@ -103,6 +106,6 @@ const RULES: { [Name in OptionalQuestion]: Rule<RequestOf<`chat/${Name}`>> } = {
 
 /** The rule for a handler that serves these methods, if it has one. */
 export function ruleFor(methods: MethodKey[]): { method: OptionalQuestion; read: Rule<object> } | undefined {
-  const method = (Object.keys(RULES) as OptionalQuestion[]).find((name) => methods.includes(`chat/${name}`));
+  const method = (Object.keys(RULES) as JudgedMethod[]).find((name) => methods.includes(`chat/${name}`));
   return method && { method, read: RULES[method] as unknown as Rule<object> };
 }

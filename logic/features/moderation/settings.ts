@@ -14,6 +14,7 @@ const OPTIONAL_QUESTIONS = [
   "updateConversation",
   "updateProfile",
   "createUpload",
+  "hello",
 ] as const;
 /** A method that the before-send hook is asked about only if its app wants that. */
 export type OptionalQuestion = (typeof OPTIONAL_QUESTIONS)[number];

@@ -2,6 +2,7 @@
 import { Dependencies } from "../../../common/dependencies.js";
 import type { Feature } from "../../api/feature.js";
 import { TRUST_MS } from "../../auth/revocations.js";
+import type { Moderators } from "../moderation/moderator.js";
 import type { Deps } from "./deps.js";
 import { sessionAppSettings } from "./settings.js";
 import { signInHandlers } from "./sign-in.js";
@@ -17,11 +18,11 @@ function listKeySets({ apps, metrics }: Deps): void {
 
 export const sessionsFeature = {
   appSettings: sessionAppSettings,
-  create(deps: Deps) {
+  create(deps: Deps, { moderators }: { moderators: Moderators }) {
     const { catchUp } = deps.credentials.revocations;
     listKeySets(deps);
     return {
-      handlers: [...signInHandlers(deps), ...signOutHandlers(deps), ...standingHandlers(deps)],
+      handlers: [...signInHandlers(deps, moderators), ...signOutHandlers(deps), ...standingHandlers(deps)],
       // It also runs while nobody calls, so that each sign-out's arrival is timed, even if the clock is wrong.
       jobs: [{ name: "read the revocations", pauseMs: TRUST_MS, run: catchUp }],
       start: catchUp,

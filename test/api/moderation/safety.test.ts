@@ -42,7 +42,7 @@ const apps: Record<string, object> = {
 beforeAll(async () => {
   const beforeSend = { url: await hook.start(), timeoutMs: 10_000 };
   const questions = new Set(Object.values(JUDGED).flatMap(({ question }) => question ?? []));
-  const alsoAbout = [...questions].filter((method) => method !== "send" && method !== "edit");
+  const alsoAbout = [...questions, "hello"].filter((method) => method !== "send" && method !== "edit");
   apps.thorough = { webhookSecret: HOOK_SECRET, beforeSend: { ...beforeSend, alsoAbout } };
   apps.traditional = { webhookSecret: HOOK_SECRET, beforeSend };
   apps.followed = { webhookSecret: HOOK_SECRET, feedWebhookUrl: await feed.start() };
@@ -105,6 +105,24 @@ describeBothModes("safety", setup, (server) => {
         ({ app, method }) => app === "traditional" && !/^(send|edit)$/.test(method),
       );
       expect(unasked).toEqual([]);
+    });
+
+    test("a platform that does not pass is dropped from presence, and its user signs in", async () => {
+      const shown = async (app: string, platform: string) => {
+        const [aliceId, bobId] = server.users("alice", "bob");
+        await server.connect(aliceId, { app, platform });
+        const [{ online, platforms }] = (await server.http(bobId, { app }).call("getPresence", { userIds: [aliceId] }))
+          .items;
+        expect(online).toBe(true);
+        return platforms.join();
+      };
+      hook.answer = ({ text }, response) =>
+        response.end(JSON.stringify({ action: /555/.test(text) ? "refuse" : "allow" }));
+      for (const app of ["masking", "refusing"])
+        expect([await shown(app, "oh darn"), await shown(app, "ios")]).toEqual(["", "ios"]);
+      expect([await shown("thorough", "555-0100"), await shown("thorough", "ios")]).toEqual(["", "ios"]);
+      expect(hook.questions.at(-1)).toMatchObject({ method: "hello", text: "ios", byBackend: false });
+      expect(await shown("traditional", "555-0100")).toBe("555-0100");
     });
 
     test("the hook learns of a send's file, and may rewrite a name but not a reaction", async () => {
