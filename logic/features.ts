@@ -3,6 +3,7 @@ import type { Core } from "./core/core.js";
 import { attachmentsFeature } from "./features/attachments/feature.js";
 import { broadcastFeature } from "./features/broadcast/feature.js";
 import { conversationsFeature } from "./features/conversations/feature.js";
+import { deletionFeature } from "./features/deletion/feature.js";
 import { feedFeature } from "./features/feed/feature.js";
 import { jobsFeature } from "./features/jobs/feature.js";
 import { lobbiesFeature } from "./features/lobbies/feature.js";
@@ -47,6 +48,7 @@ export const FEATURES = {
   overview: overviewFeature,
   privacy: privacyFeature,
   retention: retentionFeature,
+  deletion: deletionFeature,
   pushApi: pushApiFeature,
   presence: presenceFeature,
   notifications: notificationsFeature,
@@ -85,6 +87,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
     overview: overviewFeature.create(core),
     privacy: privacyFeature.create(services),
     retention: retentionFeature.create(services),
+    deletion: deletionFeature.create(services),
     pushApi: pushApiFeature.create(core),
     presence: presenceFeature.create(core),
     notifications: notificationsFeature.create(core, conversations),

@@ -30,13 +30,15 @@ export class TidingsNode extends Daemon {
   readonly role: Role;
   readonly name: string;
   readonly env: Env;
+  /** Read at every start, so a test may change the release before a restart. */
+  program: string;
 
   private constructor(
     private readonly options: NodeOptions,
     readonly ports: { ws: number; http: number; grpc: number; admin: number },
   ) {
     super();
-    ({ role: this.role, name: this.name, env: this.env } = options);
+    ({ role: this.role, name: this.name, env: this.env, program: this.program = TIDINGS } = options);
   }
 
   static async create(options: NodeOptions): Promise<TidingsNode> {
@@ -73,12 +75,12 @@ export class TidingsNode extends Daemon {
   }
 
   protected command(): Command {
-    const { role, logFile, program = TIDINGS, nodeArgs = [], wrapper = [] } = this.options;
+    const { role, logFile, nodeArgs = [], wrapper = [] } = this.options;
     const ports = Object.entries(this.ports).map(
       ([name, port]) => [`TIDINGS_${name.toUpperCase()}_PORT`, port] as const,
     );
     const env = { ...Object.fromEntries(ports), ...this.env };
-    const [first, ...args] = [...wrapper, process.execPath, "--enable-source-maps", ...nodeArgs, program, role];
+    const [first, ...args] = [...wrapper, process.execPath, "--enable-source-maps", ...nodeArgs, this.program, role];
     return { program: first, args, env, logFile };
   }
 

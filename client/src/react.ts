@@ -95,13 +95,13 @@ export function useConversations(): readonly Conversation[] {
   return useChatState((chat) => chat.conversations) ?? NONE;
 }
 
-/** A conversation, its id, or `{ with: userId }` for a private chat. */
-export type ConversationTarget = Conversation | string | { with: string } | undefined;
+/** A conversation, its id, or `{ with: userId, about }` for a private chat. */
+export type ConversationTarget = Conversation | string | { with: string; about?: string } | undefined;
 
 function find(chat: Tidings, target: ConversationTarget): Conversation | undefined {
   if (!target) return undefined;
   if (typeof target === "string") return chat.conversation(target);
-  return "with" in target ? chat.with(target.with) : target;
+  return "with" in target ? chat.with(target.with, target) : target;
 }
 
 /** A conversation's name, unread count, last message and so on. It loads no messages. */

@@ -28,7 +28,7 @@ export class Tidings {
   readonly ready: Promise<void>;
   readonly #core: Core;
   readonly #handles = new Map<string, Conversation>();
-  /** The private chats that were asked for before the user's own id was known, by the other user's id. */
+  /** The private chats that were asked for before the user's own id was known, by their id without it. */
   readonly #earlyHandles = new Map<string, Conversation>();
   readonly #invitations: () => (Invitation & { conversationId: string })[];
   readonly #conversations = stableGetter(() => {
@@ -126,14 +126,16 @@ export class Tidings {
     return this.#core.emitter.on(name, listener);
   }
 
-  /** The private chat with a user. */
-  with(userId: string): Conversation {
+  /** The private chat with a user. Each `about`, such as a listing's id, names another chat of the same two users. */
+  with(userId: string, { about = "" }: { about?: string } = {}): Conversation {
     if (typeof userId !== "string") throw failure("INVALID_FIELD", "A user id must be a string.");
-    if (this.userId) return this.conversation(privateId(this.userId, userId));
+    if (typeof about !== "string") throw failure("INVALID_FIELD", "about must be a string.");
+    if (this.userId) return this.conversation(privateId(this.userId, userId, about));
     let id = "";
-    const getId = () => (id ||= this.userId && privateId(this.userId, userId));
-    const handle = this.#earlyHandles.get(userId) ?? new Conversation(this.#core, getId);
-    this.#earlyHandles.set(userId, handle);
+    const getId = () => (id ||= this.userId && privateId(this.userId, userId, about));
+    const key = privateId("", userId, about);
+    const handle = this.#earlyHandles.get(key) ?? new Conversation(this.#core, getId);
+    this.#earlyHandles.set(key, handle);
     return handle;
   }
 

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { EventEmitter } from "node:events";
 
 export const TIERS = ["connect", "logic", "push"] as const;
@@ -12,10 +13,10 @@ export interface ClusterNode {
   address: string;
 }
 
-/** Ends the incarnation of a logic node in a cluster, from release 0.2.0 on. */
-export const LOGIC_SUFFIX = ".";
+/** From release 0.2.0 on, an incarnation ends in a dot. */
+export const newIncarnation = () => `${randomBytes(9).toString("base64url")}.`;
 
-export const isOfFirstRelease = (logicNode: ClusterNode) => !logicNode.incarnation.endsWith(LOGIC_SUFFIX);
+export const isOfFirstRelease = (node: ClusterNode) => !node.incarnation.endsWith(".");
 
 export interface ClusterEvents {
   /** The list of nodes changed. */

@@ -1,11 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
-import type { Cluster, ClusterEvents, ClusterNode, TierName } from "./cluster.js";
+import { newIncarnation, type Cluster, type ClusterEvents, type ClusterNode, type TierName } from "./cluster.js";
 
 /** The incarnation is new at each start, so logic knows that the users whom it stored as online before are gone. */
-const only = (tier: TierName): [ClusterNode] => [
-  { tier, incarnation: randomBytes(9).toString("base64url"), address: tier },
-];
+const only = (tier: TierName): [ClusterNode] => [{ tier, incarnation: newIncarnation(), address: tier }];
 const NODES = { connect: only("connect"), logic: only("logic"), push: only("push") };
 const done = () => Promise.resolve();
 

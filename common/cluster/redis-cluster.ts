@@ -1,11 +1,10 @@
-import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { Redis } from "ioredis";
 import { groupBy } from "../collections.js";
 import type { Logger } from "../logger.js";
 import { defineScript, redisNames, type Script } from "../redis/client.js";
 import { coalesce, waitFor } from "../async/async.js";
-import { LOGIC_SUFFIX, type Cluster, type ClusterEvents, type ClusterNode, type TierName } from "./cluster.js";
+import { newIncarnation, type Cluster, type ClusterEvents, type ClusterNode, type TierName } from "./cluster.js";
 
 /** A new node can go unnoticed for this long, so it is much shorter than a lease. */
 const RENEW_MS = 500;
@@ -36,8 +35,6 @@ if mode == 'take' or mode == 'held' then
 end
 return live`;
 
-const newIncarnation = (tier: TierName) =>
-  randomBytes(9).toString("base64url") + (tier === "logic" ? LOGIC_SUFFIX : "");
 const NO_NODES: readonly ClusterNode[] = [];
 
 function parseNode(line: string): ClusterNode {
@@ -72,7 +69,7 @@ export class RedisCluster extends EventEmitter<ClusterEvents> implements Cluster
     private readonly log: Logger,
   ) {
     super();
-    this.self = { tier: options.tier, address: options.address, incarnation: newIncarnation(options.tier) };
+    this.self = { tier: options.tier, address: options.address, incarnation: newIncarnation() };
     this.script = defineScript(redis, RENEW);
     redis.on("close", () => this.resetLease());
   }
@@ -102,7 +99,7 @@ export class RedisCluster extends EventEmitter<ClusterEvents> implements Cluster
     if (this.mode === "take") return;
     this.log.warn("this node may have missed something; it will take a new lease");
     this.mode = "take";
-    this.self = { ...this.self, incarnation: newIncarnation(this.self.tier) };
+    this.self = { ...this.self, incarnation: newIncarnation() };
     void this.refresh();
   }
 

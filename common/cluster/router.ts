@@ -5,6 +5,7 @@ import type { Logger } from "../logger.js";
 import { methodOf, type MethodKey, type RequestOf, type ResultOf } from "../codec/methods.js";
 import { TickBatcher } from "../async/tick-batcher.js";
 import { decode, encode, NO_BYTES } from "../codec/protobuf.js";
+import { hasFirstReleaseNodes, requireAboutSupport, usesAbout } from "./about-support.js";
 import type { Cluster } from "./cluster.js";
 import type { Dial, Link } from "./links.js";
 import { ownerOf } from "./rendezvous.js";
@@ -47,8 +48,11 @@ interface Pin {
 export type CallOrigin = Pick<ForwardedCall, "app" | "userId"> & Partial<ForwardedCall>;
 
 /** A call is routed by its conversation or, if it names none, by its caller. */
-export function routeKey({ userId }: CallOrigin, request: { conversationId?: string; to?: string }): string {
-  return request.conversationId || (request.to ? privateId(userId, request.to) : userId);
+export function routeKey(
+  { userId }: CallOrigin,
+  request: { conversationId?: string; to?: string; about?: string },
+): string {
+  return request.conversationId || (request.to ? privateId(userId, request.to, request.about) : userId);
 }
 
 export function callFrom(origin: CallOrigin, method: MethodKey, params: Uint8Array): ForwardedCall {
@@ -75,6 +79,7 @@ export class Router {
   private readonly loggedFailures = new Set<string>();
   private unansweredBytes = 0;
   private seconds = 0;
+  private isUpgrading = false;
   private timer?: NodeJS.Timeout;
 
   constructor(
@@ -110,6 +115,11 @@ export class Router {
     return ownerOf(key, this.open)?.address;
   }
 
+  /** Refuses a request that some node of the cluster is too old to understand. */
+  requireSupported(request: object): void {
+    if (this.isUpgrading && usesAbout(request)) requireAboutSupport(this.cluster);
+  }
+
   /** Calls `done` exactly once. The router keeps `call`, and sets its tag. */
   forward(call: ForwardedCall, key: string, done: (answer: Answer) => void): void {
     const maxBytes = call.params.length > SMALL_CALL_BYTES ? MAX_UNANSWERED_BYTES / 2 : MAX_UNANSWERED_BYTES;
@@ -122,6 +132,7 @@ export class Router {
 
   /** Makes a call with a decoded request, and resolves with its encoded result. */
   async callEncoded(origin: CallOrigin, key: MethodKey, request: object): Promise<Uint8Array> {
+    this.requireSupported(request);
     const call = callFrom(origin, key, encode(methodOf(key).request, request));
     const { error, result } = await new Promise<Answer>((done) => this.forward(call, routeKey(origin, request), done));
     if (error) throw Refusal.from(error);
@@ -181,6 +192,7 @@ export class Router {
   }
 
   private readonly followCluster = (): void => {
+    this.isUpgrading = hasFirstReleaseNodes(this.cluster);
     const addresses = new Set(this.cluster.nodes("logic").map((node) => node.address));
     for (const peer of this.peers.values()) if (!addresses.has(peer.address)) this.drop(peer);
     for (const address of addresses) if (!this.peers.has(address)) this.connect(address);

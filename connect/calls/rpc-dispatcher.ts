@@ -136,6 +136,7 @@ export class RpcDispatcher {
 
     this.limits.calls.take(session.user!);
     const { request, params } = incoming.read(method);
+    this.router.requireSupported(request);
     const done = this.begin(session, incoming, bytes);
     const { app, userId, id, deviceId, issuedAt } = session;
     const call = callFrom({ app, userId, session: id, deviceId, issuedAt }, method.key, params);

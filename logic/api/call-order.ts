@@ -6,13 +6,14 @@ import type { Caller } from "../auth/caller.js";
 interface Address {
   conversationId?: string;
   to?: string;
+  about?: string;
   userId?: string;
 }
 
 /** A call about another user, such as a friend request, belongs to the two users' private chat. */
-function placeOf(caller: Caller, { conversationId, to, userId }: Address): string {
+function placeOf(caller: Caller, { conversationId, to, about, userId }: Address): string {
   const otherId = to || (userId !== caller.userId && userId);
-  return conversationId || (otherId ? privateId(caller.userId, otherId) : "");
+  return conversationId || (otherId ? privateId(caller.userId, otherId, about) : "");
 }
 
 /** All that a backend does in a conversation is one line, also when it acts as several users. */

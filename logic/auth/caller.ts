@@ -93,16 +93,26 @@ export class Caller {
   }
 
   /** The conversation that a request names. */
-  conversationIn({ conversationId, to }: { conversationId: string; to?: string }): ConversationRef {
+  conversationIn({
+    conversationId,
+    to,
+    about,
+  }: {
+    conversationId: string;
+    to?: string;
+    about?: string;
+  }): ConversationRef {
     if (!to) {
+      if (about)
+        throw new Refusal("INVALID_FIELD", "about goes with to. A conversationId already says which chat it is.");
       if (conversationId || to === undefined) return parseConversationRef(this.app.name, conversationId);
       throw new Refusal("INVALID_FIELD", "Give either conversationId or to.");
     }
     if (conversationId) throw new Refusal("INVALID_FIELD", "Give either conversationId or to, not both.");
-    return this.chatWith("to", to);
+    return this.chatWith("to", to, about);
   }
 
-  chatWith(field: string, userId: string): ConversationRef {
-    return privateChatRef(this.app.name, this.userId, checkId(field, userId));
+  chatWith(field: string, userId: string, about = ""): ConversationRef {
+    return privateChatRef(this.app.name, this.userId, checkId(field, userId), about);
   }
 }

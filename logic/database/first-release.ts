@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import type { Db } from "./database.js";
+import { defer } from "./pipeline.js";
 
 /** No ids are made with this number. Its lease stands for nodes that run and hold none. */
 const IDLE_WORKER = -1;
@@ -29,4 +30,14 @@ export async function noteFirstRelease(db: Db, until: number): Promise<void> {
     .values({ worker: IDLE_WORKER, holder: randomUUID(), ends_at: until })
     .onConflict((conflict) => conflict.column("worker").doUpdateSet({ ends_at: later }))
     .execute();
+}
+
+/** Keeps it from starting again, for a transaction that stores what it could not read. */
+export function excludeFirstRelease(db: Db): Promise<void> {
+  const raise = db
+    .updateTable("installation")
+    .set({ value: "0.2.0" })
+    .where("name", "=", "oldestRelease")
+    .where("value", "=", "0.1.0");
+  return defer(db, raise.compile());
 }

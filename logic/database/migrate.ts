@@ -82,7 +82,8 @@ export async function migrate(
     if (!allStopped) for (const migration of pending) requireRollingUpgrade(meta, migration);
     for (const { oldestRelease, run } of pending) {
       // First, so that a migration that is cut short already keeps out those whom it would break.
-      await writeInstallationMeta(db, { oldestRelease });
+      // Stored data may have raised it further already.
+      if (!isBefore(oldestRelease, meta.oldestRelease ?? "")) await writeInstallationMeta(db, { oldestRelease });
       await run(schema);
       await writeInstallationMeta(db, { version: String(++version) });
     }

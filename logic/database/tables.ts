@@ -41,6 +41,8 @@ export interface Membership {
   to_seq: number;
   joined_seq: number;
   joined_at: number;
+  /** What was said before they joined counts as unread. */
+  history_unread: Flag;
   /** The last event that changed what they may see. */
   changed_seq: number;
   silenced_until: number;
@@ -80,6 +82,8 @@ export interface Tables {
   counters: { name: string; value: number };
   workers: { worker: number; holder: string; ends_at: number };
   conversations: ConversationsTable;
+  /** By the id of two users' main chat. The version rises with each block, unblock and change of friendship. */
+  pairs: { id: Qualified; version: number };
   members: { conversation: number; user: Qualified } & WithDefaults<Membership & MemberPrefs & MemberIndexing>;
   events: {
     conversation: number;

@@ -1,8 +1,10 @@
 // Fills a new database with the rows of an export, exactly as they were.
 import { addTo } from "../../common/collections.js";
 import { SettingError } from "../../common/config/settings.js";
+import { hasAbout, unqualify, type Qualified } from "../../common/ids.js";
 import { insertAll } from "../database/bulk.js";
 import { Conflict, type Database, type Db } from "../database/database.js";
+import { excludeFirstRelease } from "../database/first-release.js";
 import { beginEpoch, readInstallationMeta, writeInstallationMeta } from "../database/installation.js";
 import { MIGRATIONS, requireImportFinished } from "../database/migrate.js";
 import type { Tables } from "../database/tables.js";
@@ -88,6 +90,8 @@ export async function importDump(database: Database, file: LineFile, progress: P
   const commit = async (lastNumber: number, isLast: boolean) => {
     const transaction = database.writes.transaction().execute(async (db) => {
       for (const [table, rows] of batch) await insertAll(db, table as keyof Tables, rows as never[]);
+      if (batch.get("conversations")?.some(({ id }) => hasAbout(unqualify(id as Qualified))))
+        await excludeFirstRelease(db);
       await writeInstallationMeta(db, { [progressKey]: String(done), ...(isLast && { filling: "", secret }) });
       // The old server may have gone on after the export, so what clients hold may be of another past.
       if (isLast) await beginEpoch(db);

@@ -15,7 +15,8 @@ import type { PendingCommit } from "../core/writer/pending-commit.js";
 import { persist } from "../core/writer/persist.js";
 import { upsertAll } from "../database/bulk.js";
 import { Conflict, LockTimeout, type Database } from "../database/database.js";
-import { readInstallationMeta, writeInstallationMeta } from "../database/installation.js";
+import { firstReleaseWritesUntil } from "../database/first-release.js";
+import { readInstallationMeta, writeInstallationMeta, type InstallationMeta } from "../database/installation.js";
 import { requireImportFinished } from "../database/migrate.js";
 import { applyStep } from "./apply-step.js";
 import { BYTES_PER_COMMIT } from "./import-dump.js";
@@ -126,6 +127,15 @@ async function* batchesOf(
   yield batch;
 }
 
+/** This command cannot list a cluster's nodes, so it goes by what they have left in the database. */
+async function requireFirstReleaseGone({ reads, dialect }: Database, meta: InstallationMeta): Promise<void> {
+  const mayBeWriting = dialect === "mysql" && (await firstReleaseWritesUntil(reads)) > Date.now();
+  if (meta.servingRelease !== "0.1.0" && !mayBeWriting) return;
+  throw new SettingError(
+    "The file has chats with about, which release 0.1.0 cannot read. Upgrade every server first, and in a cluster wait two minutes.",
+  );
+}
+
 export async function importHistory(target: Target, file: LineFile, progress: Progress): Promise<string> {
   const { database, app, settings } = target;
   const meta = await readInstallationMeta(database.reads);
@@ -133,6 +143,7 @@ export async function importHistory(target: Target, file: LineFile, progress: Pr
   const timelines = readTimelines(file, app.name, progress);
   const total = timelines.reduce((sum, { length }) => sum + length, 0);
   if (total === 0) throw new SettingError(`${file.path} has nothing to import.`);
+  if (timelines.some(({ ref }) => ref?.about)) await requireFirstReleaseGone(database, meta);
   const progressKey = `imported ${app.name} ${file.digest.slice(0, 22)}` as const;
   const doneBefore = Number(meta[progressKey] ?? 0);
   if (doneBefore === total) return "This file is imported already.";

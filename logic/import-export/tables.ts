@@ -22,6 +22,7 @@ export const TRANSIENT: Partial<Record<keyof Tables, string>> = {
   pending_acks: "It names nodes of the old installation, and connections that the move ends.",
   notification_jobs: "It holds standalone's queues, which a cluster keeps in RabbitMQ.",
   operator_sessions: "Operators sign in to the new installation afresh.",
+  pairs: "It holds only locks, and a commit makes a missing row again.",
   erasures: "It only makes it quicker to erase a user again.",
   badges: "The next notification writes a user's row again.",
   user_activity: "It is a short record of what happened at the old installation.",

@@ -63,13 +63,14 @@ export class Timeline {
 /** For a line that names either a conversation, or in `field` the other user of a private chat. */
 function refByEither(
   app: string,
-  conversationId: string | undefined,
+  { conversationId, about }: { conversationId?: string; about?: string },
   userId: string,
   field: string,
   otherId: string | undefined,
 ) {
   if ((otherId === undefined) === (conversationId === undefined)) refuse(`Give either conversationId or ${field}.`);
-  return otherId ? privateChatRef(app, userId, otherId) : parseConversationRef(app, conversationId!);
+  if (about && !otherId) refuse(`about goes with ${field}.`);
+  return otherId ? privateChatRef(app, userId, otherId, about) : parseConversationRef(app, conversationId!);
 }
 
 function refIn(app: string, line: Exclude<HistoryLine, { type: "user" }>): ConversationRef {
@@ -81,8 +82,8 @@ function refIn(app: string, line: Exclude<HistoryLine, { type: "user" }>): Conve
     const ref = parseConversationRef(app, line.conversationId);
     return ref.kind === "private" ? refuse(`A private chat needs no ${line.type} line.`) : ref;
   }
-  if (line.type === "read") return refByEither(app, line.conversationId, line.userId, "with", line.with);
-  return refByEither(app, line.conversationId, line.senderId, "to", line.to);
+  if (line.type === "read") return refByEither(app, line, line.userId, "with", line.with);
+  return refByEither(app, line, line.senderId, "to", line.to);
 }
 
 function timeOf(line: HistoryLine): number {

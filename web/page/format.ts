@@ -21,15 +21,24 @@ export const nameOf = (userId: string) => userId || SYSTEM_NAME;
 
 export const countOf = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** The other user of a private chat. It comes from the id, because a chat with no message has no description. */
-export function peerOf(conversationId: string, userId: string): string | undefined {
-  const [kind, ...users] = conversationId.split(":");
-  return kind === "private" ? (users.map(decodeURIComponent).find((each) => each !== userId) ?? userId) : undefined;
+/** The two users of a private chat, and then what it is about. A chat with no message has no description to say so. */
+function partsOf(conversationId: string): string[] {
+  const [kind, ...parts] = conversationId.split(":");
+  return kind === "private" ? parts.map(decodeURIComponent) : [];
 }
+
+/** The other user of a private chat. */
+export function peerOf(conversationId: string, userId: string): string | undefined {
+  const [one, other] = partsOf(conversationId);
+  return one === userId ? other : one;
+}
+
+/** Tells apart the chats with one person. */
+const withAbout = (name: string, conversationId: string) => [name, ...partsOf(conversationId).slice(2)].join(" · ");
 
 export function titleOf({ id, info }: Conversation, userId: string): string {
   const peerId = peerOf(id, userId);
-  if (peerId !== undefined) return nameOf(peerId);
+  if (peerId !== undefined) return withAbout(nameOf(peerId), id);
   return (info?.settings?.name ?? "") || (PLACE_NAMES[id] ?? (id.startsWith("room:") ? "Room" : "Group"));
 }
 

@@ -1,15 +1,15 @@
 import { encodeUtf8 } from "./text.js";
 
-const escape = (userId: string) => userId.replaceAll("%", "%25").replaceAll(":", "%3A");
+const escape = (part: string) => part.replaceAll("%", "%25").replaceAll(":", "%3A");
 
 /** The id of two users' private chat. The server sorts the two by UTF-8 bytes, which differs from how JavaScript sorts strings. */
-export function privateId(one: string, other: string): string {
+export function privateId(one: string, other: string, about?: string): string {
   const oneBytes = encodeUtf8(one);
   const otherBytes = encodeUtf8(other);
   const firstDifference = oneBytes.findIndex((byte, index) => byte !== otherBytes[index]);
   const isInOrder = firstDifference < 0 || oneBytes[firstDifference]! < (otherBytes[firstDifference] ?? -1);
   const userIds = isInOrder ? [one, other] : [other, one];
-  return `private:${userIds.map(escape).join(":")}`;
+  return `private:${(about ? [...userIds, about] : userIds).map(escape).join(":")}`;
 }
 
 export const kindOf = (conversationId: string) => conversationId.split(":", 1)[0]!;

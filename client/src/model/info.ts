@@ -69,6 +69,8 @@ function changeMember(info: ConversationInfo, change: MemberChanged, userId: str
 function changesOf(info: ConversationInfo, event: Event, userId: string): Partial<ConversationInfo> {
   const { updated, pinned, recalled, membersAdded, membersRemoved, memberChanged } = event;
   const otherPins = (seq: number) => info.pinnedSeqs.filter((each) => each !== seq);
+  if (event.deleted)
+    return { ...keepFrom(info, event.seq), unread: 0, mentioned: false, activeAt: 0, settings: undefined };
   if (updated) return { settings: copySettings(updated.settings) };
   if (pinned) {
     const isShown = !pinned.removed && pinned.seq >= info.minSeq;
@@ -88,10 +90,10 @@ export function endsMembership({ closed, membersRemoved }: Event, userId: string
 
 /** Whether the description must be fetched again, because the event alone does not say how it changed. */
 export function needsRefresh({ state }: ConversationInfo, event: Event, userId: string): boolean {
-  const { created, erased, membersAdded, membersRemoved } = event;
+  const { created, deleted, erased, membersAdded, membersRemoved } = event;
   if (state === "none") return true;
   // A ban may name users who were not members, so the count cannot be worked out from it.
-  return Boolean(created ?? erased ?? membersAdded?.userIds.includes(userId) ?? membersRemoved?.banned);
+  return Boolean(created ?? deleted ?? erased ?? membersAdded?.userIds.includes(userId) ?? membersRemoved?.banned);
 }
 
 /** Returns the description after the next event. */

@@ -284,7 +284,9 @@ export class ConversationCache {
   /** A former member is not told which messages were recalled or erased. So all are dropped and fetched again. */
   #dropRemoved(before: ConversationInfo): void {
     this.#dropBelowMinSeq();
-    const { state, removedAt } = this.info!;
+    const { state, removedAt, minSeq } = this.info!;
+    // The conversation may have been deleted, and then its name must go too. Only a refusal says so.
+    if (state !== "member" && minSeq > before.minSeq) this.refreshSoon();
     const isFormer = state !== "member" || removedAt > 0;
     if (!isFormer || removedAt === before.removedAt || this.buffer.cursor === undefined) return;
     const held = new Map(this.timeline.messages.map((message) => [message.seq, message]));

@@ -2,7 +2,9 @@ import { kindOf } from "../base/ids.js";
 import type { Context } from "../connection/context.js";
 import { byListOrder, isListed, MAX_CLOCK_SKEW_MS } from "../model/list-order.js";
 import type { Persistence } from "../storage/persistence.js";
+import type { ConversationCache } from "./conversation-cache.js";
 import type { ConversationCaches } from "./conversation-caches.js";
+import { findExpiredRooms, isEndedRoom } from "./ended-rooms.js";
 
 /** The client holds this share more than its limit before it evicts, so that it evicts in batches. */
 const SLACK_SHARE = 0.1;
@@ -32,7 +34,7 @@ export interface WindowSettings {
   evicted(conversationId: string): void;
 }
 
-/** Keeps a large account's client to its newest conversations, by evicting the others. */
+/** Keeps a large account's client to its newest conversations, by evicting the others. It evicts ended rooms too. */
 export class ConversationWindow {
   limit: number;
   /** Counts the evictions, after which a cursor into the server's list may have skipped a conversation. */
@@ -49,6 +51,7 @@ export class ConversationWindow {
   ) {
     this.limit = settings.conversationLimit;
     this.#upkeepSoon = context.tasks.batched(UPKEEP_DELAY_MS, () => {
+      this.evictEndedRooms();
       this.trim();
       return this.fetchUnreadTotal().catch(context.report);
     });
@@ -81,8 +84,8 @@ export class ConversationWindow {
   }
 
   /** Call it after any change to a conversation or to the user's preferences. */
-  changed(): void {
-    if (this.#saved.isPartial || this.#isOverfull) this.#upkeepSoon();
+  changed(cache?: ConversationCache): void {
+    if (this.#saved.isPartial || this.#isOverfull || (cache && isEndedRoom(cache))) this.#upkeepSoon();
   }
 
   /**
@@ -102,13 +105,17 @@ export class ConversationWindow {
     if (!this.#isOverfull || this.#saved.horizon === undefined || now === undefined) return;
     const order = byListOrder(now);
     const held = this.caches.all().filter(({ id, info }) => info && kindOf(id) !== "lobby");
-    for (const { id, info, isIdle } of held.sort((a, b) => order(a.info!, b.info!)).slice(this.limit)) {
-      if (!isIdle || this.#recentlyUsed.has(id) || this.settings.isInUse(id)) continue;
-      if (isListed(info!) && !this.#saved.isPartial) this.update({ isPartial: true });
-      this.caches.evict(id, now);
+    for (const cache of held.sort((a, b) => order(a.info!, b.info!)).slice(this.limit)) {
+      if (!this.#evictIfUnused(cache, now)) continue;
+      if (isListed(cache.info!) && !this.#saved.isPartial) this.update({ isPartial: true });
       this.evictions++;
-      this.settings.evicted(id);
     }
+  }
+
+  evictEndedRooms(): void {
+    const now = this.context.clock.now();
+    if (now === undefined) return;
+    for (const cache of findExpiredRooms(this.caches.all(), now)) this.#evictIfUnused(cache, now);
   }
 
   async fetchUnreadTotal(): Promise<void> {
@@ -116,6 +123,13 @@ export class ConversationWindow {
     const { connection, inBackground } = this.context;
     const { unread } = await inBackground((signal) => connection.call("getUnreadTotal", {}, { signal }));
     if (unread !== this.#saved.unreadTotal) this.update({ unreadTotal: unread });
+  }
+
+  #evictIfUnused({ id, isIdle }: ConversationCache, now: number): boolean {
+    if (!isIdle || this.#recentlyUsed.has(id) || this.settings.isInUse(id)) return false;
+    this.caches.evict(id, now);
+    this.settings.evicted(id);
+    return true;
   }
 
   get #isOverfull(): boolean {

@@ -56,7 +56,7 @@ export class SyncEngine {
       preferences: (id) => this.lists.get(PREFERENCES, id)?.preferences,
       findStart: (conversation, signal) => this.conversationList.findStart(conversation, signal),
       changed: (id) => {
-        this.window.changed();
+        this.window.changed(this.conversations.find(id));
         settings.changed(id);
       },
       delivered: (event) => {
@@ -193,7 +193,9 @@ export class SyncEngine {
     this.#savePosition();
     this.conversationList.markSynced();
     this.window.advanceHorizon(this.context.clock.timeAt(startedAt));
-    if (this.window.saved.isPartial) this.lists.forget(PREFERENCES, ({ id }) => !this.conversations.find(id));
+    this.window.evictEndedRooms();
+    const mayBeEvicted = (id: string) => this.window.saved.isPartial || kindOf(id) === "room";
+    this.lists.forget(PREFERENCES, ({ id }) => mayBeEvicted(id) && !this.conversations.find(id));
     await this.#refreshUnsynced();
     this.#resolveSynced();
   }

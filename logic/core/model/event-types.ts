@@ -123,7 +123,10 @@ export const EVENT_TYPES: { [Name in BodyName]-?: EventType<NonNullable<Event[Na
     apply: (transition) => transition.close(),
     lobbyEffect: () => ({ evict: "everyone" }),
   },
-  membersAdded: { ...announcement(), apply: (transition, { userIds }) => transition.addMembers(userIds) },
+  membersAdded: {
+    ...announcement(),
+    apply: (transition, { userIds, withHistory }) => transition.addMembers(userIds, withHistory),
+  },
   membersRemoved: {
     ...announcement(),
     apply: (transition, removed) => transition.removeMembers(removed),
@@ -142,6 +145,7 @@ export const EVENT_TYPES: { [Name in BodyName]-?: EventType<NonNullable<Event[Na
     visibleTo: "sender",
   },
   befriended: { ...announcement(), apply: (transition, { removed }) => transition.updateMeta({ friends: !removed }) },
+  deleted: { ...announcement(), apply: (transition) => transition.deleteHistory() },
   erased: { ...announcement(), apply: (transition) => transition.markRevised() },
 };
 

@@ -27,6 +27,9 @@ export const isModeratorRow = (member: Pick<Member, "state" | "role"> | undefine
 
 export const isActive = ({ head, meta }: ConversationState) => head > 0 && !meta.closed;
 
+/** A private chat is never deleted in this sense: its users can begin it again. */
+export const isDeleted = ({ meta, activeAt }: ConversationState) => meta.closed && activeAt === 0;
+
 /** True for present and former members, but not for those of an earlier conversation with the same id. */
 export const hasBeenMember = (state: ConversationState, userId: string) =>
   state.member(userId).from_seq > state.floorSeq;
@@ -67,7 +70,7 @@ export function requireMember(state: ConversationState, caller: Caller): void {
 
 /** Like `requireMember`, but the backend can still moderate a closed conversation. */
 export function requireAccess(state: ConversationState, caller: Caller): void {
-  if (!caller.isSystem || state.head === 0) requireMember(state, caller);
+  if (!caller.isSystem || state.head === 0 || isDeleted(state)) requireMember(state, caller);
 }
 
 export function requireNotPrivate(state: ConversationState, caller: Caller): void {
@@ -107,10 +110,11 @@ export function requireCanPost(state: ConversationState, caller: Caller, now: nu
   requireMember(state, caller);
   if (caller.isSystem) return;
   requireUnsilenced(caller);
-  const { ref, meta } = state;
+  const { ref } = state;
   if (isPrivate(ref)) {
-    if (meta.blockerIds.length > 0) throw new Refusal("BLOCKED");
-    if (caller.app.friendsOnly && ref.users.length > 1 && !meta.friends) throw new Refusal("NOT_FRIENDS");
+    const { blockerIds, friends } = state.pairRules;
+    if (blockerIds.length > 0) throw new Refusal("BLOCKED");
+    if (caller.app.friendsOnly && ref.users.length > 1 && !friends) throw new Refusal("NOT_FRIENDS");
     if (state.lastMessageSeq === 0 && ref.users.length > 1) requireUsersMay(caller, "startPrivate");
     return;
   }
@@ -124,6 +128,6 @@ export function requireCanPost(state: ConversationState, caller: Caller, now: nu
 /** Guards taking back a reaction, or a pin in a private chat. That says nothing new, so only being blocked stops it. */
 export function requireCanUndo(state: ConversationState, caller: Caller): void {
   requireMember(state, caller);
-  const { blockerIds } = state.meta;
+  const { blockerIds } = state.pairRules;
   if (!caller.isSystem && blockerIds.length > 0 && !blockerIds.includes(caller.userId)) throw new Refusal("BLOCKED");
 }

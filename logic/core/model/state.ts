@@ -15,6 +15,7 @@ export const NON_MEMBER: Member = {
   to_seq: 0,
   joined_seq: 0,
   joined_at: 0,
+  history_unread: 0,
   changed_seq: 0,
   silenced_until: 0,
   banned_until: 0,
@@ -41,6 +42,11 @@ export const DEFAULT_SETTINGS: Readonly<Required<Settings>> = {
 
 export const NO_META: Readonly<ConversationMeta> = ConversationMeta.create();
 
+/** What governs all the chats of two users. It is part of their main chat's state. */
+export type PairRules = Readonly<Pick<ConversationMeta, "blockerIds" | "friends">>;
+
+export const borrowsPairRules = ({ about, users }: ConversationRef) => about !== "" && users.length === 2;
+
 export type ConversationRow = Selectable<ConversationsTable>;
 
 /** What a conversation's events add up to at its head. It holds only the members that commands have asked for. */
@@ -60,6 +66,8 @@ export class ConversationState {
   dueAt: number | null = null;
   meta = NO_META;
   members: Map<string, Member> | undefined = undefined;
+  /** In a chat with `about`: the rules of the main chat, as they were loaded. */
+  borrowedRules: PairRules | undefined = undefined;
 
   constructor(
     readonly ref: ConversationRef,
@@ -84,6 +92,13 @@ export class ConversationState {
 
   get settings(): Readonly<Required<Settings>> {
     return (this.meta.settings as Required<Settings> | undefined) ?? DEFAULT_SETTINGS;
+  }
+
+  /** Throws if they belong to another chat, and were not loaded. */
+  get pairRules(): PairRules {
+    if (!borrowsPairRules(this.ref)) return this.meta;
+    if (!this.borrowedRules) throw new Error("a pair's rules were read without being loaded");
+    return this.borrowedRules;
   }
 
   /** The first event that anyone may see. */

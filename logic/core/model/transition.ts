@@ -70,10 +70,10 @@ export class Transition {
     if (ownerId) this.updateMember(ownerId, { role: "owner" });
   }
 
-  addMembers(userIds: string[]): void {
+  addMembers(userIds: string[], withHistory = false): void {
     const { state, event } = this;
     const { seq, sentAt } = event;
-    const from_seq = state.settings.openHistory ? state.floorSeq + 1 : seq;
+    const from_seq = withHistory || state.settings.openHistory ? state.floorSeq + 1 : seq;
     for (const userId of userIds) {
       this.updateMember(userId, {
         state: "member",
@@ -82,6 +82,7 @@ export class Transition {
         to_seq: 0,
         joined_seq: seq,
         joined_at: sentAt,
+        history_unread: withHistory ? 1 : 0,
         changed_seq: seq,
         earlier_ranges: endedRangesOf(state.member(userId)),
       });
@@ -129,6 +130,17 @@ export class Transition {
     state.membersSeq = event.seq;
     state.memberCount = 0;
     state.members?.forEach((member, userId) => state.setMember(userId, endedAt(member, event.seq)));
+  }
+
+  /** Hides every earlier event, and forgets what they added up to. Two users' blocks and friendship stay. */
+  deleteHistory(): void {
+    const { state, event } = this;
+    const { closed, blockerIds, friends } = state.meta;
+    state.meta = { ...NO_META, closed, blockerIds, friends };
+    state.floorSeq = event.seq - 1;
+    state.lastMessageSeq = 0;
+    state.activeAt = 0;
+    this.markRevised();
   }
 
   /** A role decides which events a member sees, so push must learn of it as of a membership. */

@@ -1,21 +1,47 @@
 // Reads state in bulk. Load a conversation before its members or events, so that those are at least as new as its head.
-import { qualify, type ConversationRef, type Qualified } from "../../../common/ids.js";
+import { conversationRefOf, mainChatOf, qualify, type ConversationRef, type Qualified } from "../../../common/ids.js";
 import { selectInChunks, tuplesIn } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import type { MemberPrefs, Membership } from "../../database/tables.js";
-import { ConversationState, NON_MEMBER } from "../model/state.js";
+import { borrowsPairRules, ConversationState, NO_META, NON_MEMBER, type PairRules } from "../model/state.js";
 import { endedAt } from "../model/transition.js";
 
 export type MemberRow = { conversation: number; user: Qualified } & Membership & MemberPrefs;
 
-/** One state for each conversation, in their order. An id that was never used has head 0. */
-export async function loadStates(db: Db, refs: readonly ConversationRef[]): Promise<ConversationState[]> {
-  const ids = [...new Set(refs.map(({ qualified }) => qualified))];
-  const rows = await selectInChunks(ids, (chunk) =>
+async function readRows(db: Db, ids: Qualified[]) {
+  const rows = await selectInChunks([...new Set(ids)], (chunk) =>
     db.selectFrom("conversations").selectAll().where("id", "in", chunk),
   );
-  const byId = new Map(rows.map((row) => [row.id, row]));
+  return new Map(rows.map((row) => [row.id, row]));
+}
+
+/** Like `loadStates`, without the rules that a chat with `about` takes from its main chat. */
+export async function loadOwnStates(db: Db, refs: readonly ConversationRef[]): Promise<ConversationState[]> {
+  const ids = refs.map(({ qualified }) => qualified);
+  const byId = await readRows(db, ids);
   return refs.map((ref) => new ConversationState(ref, byId.get(ref.qualified)));
+}
+
+/** One state for each conversation, in their order. An id that was never used has head 0. */
+export async function loadStates(db: Db, refs: readonly ConversationRef[]): Promise<ConversationState[]> {
+  const states = await loadOwnStates(db, refs);
+  await loadPairRules(db, states);
+  return states;
+}
+
+/** By the id of each main chat. */
+export async function readPairRules(db: Db, mainIds: Qualified[]): Promise<Map<Qualified, PairRules>> {
+  const byId = await readRows(db, mainIds);
+  const rulesOf = (id: Qualified) =>
+    byId.get(id)?.details ? new ConversationState(conversationRefOf(id), byId.get(id)).meta : NO_META;
+  return new Map(mainIds.map((id) => [id, rulesOf(id)]));
+}
+
+export async function loadPairRules(db: Db, states: ConversationState[]): Promise<void> {
+  const borrowers = states.filter(({ ref }) => borrowsPairRules(ref));
+  const mainIds = borrowers.map(({ ref }) => mainChatOf(ref));
+  const rules = await readPairRules(db, mainIds);
+  for (const state of borrowers) state.borrowedRules = rules.get(mainChatOf(state.ref));
 }
 
 /** One row, or none, for each pair of a conversation and a user, in their order. */
@@ -49,6 +75,7 @@ export function membershipOf(row: MemberRow | undefined): Membership {
     to_seq: row.to_seq,
     joined_seq: row.joined_seq,
     joined_at: row.joined_at,
+    history_unread: row.history_unread,
     changed_seq: row.changed_seq,
     silenced_until: row.silenced_until,
     banned_until: row.banned_until,

@@ -5,14 +5,15 @@ import type { Revocations } from "../../auth/revocations.js";
 import { selectInChunks, tuplesIn } from "../../database/bulk.js";
 import type { Database } from "../../database/database.js";
 import { POLICIES } from "../model/kinds.js";
-import { DEFAULT_SETTINGS, type ConversationState } from "../model/state.js";
+import { borrowsPairRules, DEFAULT_SETTINGS, type ConversationState } from "../model/state.js";
 import { Clears } from "../store/clears.js";
-import { loadMemberRows, loadStates, membershipOf } from "../store/conversations.js";
+import { loadMemberRows, loadOwnStates, membershipOf } from "../store/conversations.js";
 import { eventOf, EventsBySeq } from "../store/events.js";
 import { chargeForScan } from "../store/scan-cost.js";
 import type { ContentHook } from "./content-change.js";
 import { ConversationKeys } from "./conversation-keys.js";
 import type { MessageIds } from "./message-ids.js";
+import { PairCache } from "./pair-versions.js";
 import { PendingCommit, type ConversationBatch } from "./pending-commit.js";
 
 /** Rough sizes in memory. */
@@ -34,6 +35,7 @@ const sizeOf = ({ members, settings }: ConversationState) =>
 export class BatchLoader {
   private readonly cache: LRUCache<Qualified, ConversationState>;
   private readonly keys: ConversationKeys;
+  private readonly pairs = new PairCache();
 
   constructor(
     private readonly database: Database,
@@ -44,7 +46,10 @@ export class BatchLoader {
   ) {
     this.cache = new LRUCache({ maxSize: cacheBytes, sizeCalculation: sizeOf });
     this.keys = new ConversationKeys(database);
-    database.onConnectionLost(() => this.cache.clear());
+    database.onConnectionLost(() => {
+      this.cache.clear();
+      this.pairs.clear();
+    });
   }
 
   /** With `verify`, it trusts no cache and looks every `clientId` up. */
@@ -69,7 +74,10 @@ export class BatchLoader {
 
   /** Decisions change the cached states in place, so a batch that did not commit must drop its states. */
   forget(groups: ConversationBatch[]): void {
-    for (const { ref } of groups) this.cache.delete(ref.qualified);
+    for (const { ref } of groups) {
+      this.cache.delete(ref.qualified);
+      this.pairs.forget(ref);
+    }
   }
 
   /** Caches what a committed batch has loaded. */
@@ -87,7 +95,7 @@ export class BatchLoader {
     if (verify) this.forget(groups);
     const cached = groups.map(({ ref }) => this.cache.get(ref.qualified));
     const cold = groups.filter((_group, i) => !cached[i]).map(({ ref }) => ref);
-    const loaded = await loadStates(this.database.writes, cold);
+    const loaded = await loadOwnStates(this.database.writes, cold);
     for (const state of loaded) if (state.head === 0) state.key = this.keys.next() ?? (await this.keys.reserve());
 
     let next = 0;
@@ -97,9 +105,18 @@ export class BatchLoader {
       pending.isVerified = verify || pending.startHead === 0;
       return pending;
     });
+    const withAbout = commits.filter(({ state }) => state.ref.about !== "");
+    if (withAbout.length > 0) await this.loadForChatsWithAbout(withAbout);
     await this.loadMembersAndEvents(commits);
     if (verify) await this.loadSent(commits);
     return commits;
+  }
+
+  private async loadForChatsWithAbout(commits: PendingCommit[]): Promise<void> {
+    const borrowers = commits.filter(({ state }) => borrowsPairRules(state.ref));
+    const unopened = commits.filter(({ state }) => state.lastMessageSeq === 0).flatMap(({ group }) => group.commands);
+    const preloads = unopened.flatMap(({ command }) => command.preloadIfUnopened?.() ?? []);
+    await Promise.all([this.pairs.fill(this.database.writes, borrowers), ...preloads]);
   }
 
   private async loadMembersAndEvents(commits: PendingCommit[]): Promise<void> {

@@ -67,6 +67,8 @@ export interface Command<Result> {
   load?(db: Db, state: ConversationState): Promise<readonly string[] | undefined>;
   /** Reads what `decide` needs from outside the conversation, before each attempt. The command still shares its commit. */
   preload?: () => Promise<void>;
+  /** Like `preload`, but only in a chat with `about` that has no message yet. */
+  preloadIfUnopened?: () => Promise<void>;
   /** It may write so many rows that no other command should wait for it. It must be exclusive. */
   isHuge?: boolean;
   /** Throws a refusal, or returns what to do. It changes nothing itself, and may run more than once. */

@@ -7,7 +7,7 @@ import type { Caller } from "../../auth/caller.js";
 import { aboutSeqOf, apply, revised } from "../model/event.js";
 import type { EventBody } from "../model/event-types.js";
 import { losesContent } from "../model/message.js";
-import type { ConversationState, Member } from "../model/state.js";
+import type { ConversationState, Member, PairRules } from "../model/state.js";
 import { deliveriesOfEvent, fanOutCost } from "../outbox/deliveries.js";
 import type { Clears } from "../store/clears.js";
 import { rowOf, type EventRow } from "../store/events.js";
@@ -37,6 +37,9 @@ function kindOf(before: Message | undefined, after: Message): ContentChange["kin
 /** One attempt at one conversation's commands: what was loaded, and what must be written. It changes `state` in place. */
 export class PendingCommit implements DecisionContext {
   readonly startHead: number;
+  private readonly startRules: PairRules;
+  /** For a chat with `about`: the version of its pair that the commit must still find. */
+  pairCheck: { version: number | undefined } | undefined = undefined;
   now = 0;
   /** Its state was loaded in this attempt, and its `clientId`s were looked up. */
   isVerified = false;
@@ -65,6 +68,14 @@ export class PendingCommit implements DecisionContext {
     private readonly contentHooks: readonly ContentHook[],
   ) {
     this.startHead = state.head;
+    this.startRules = state.meta;
+  }
+
+  /** It has a block, an unblock, or a change of friendship. */
+  get hasChangedPairRules(): boolean {
+    const { meta, ref } = this.state;
+    const { blockerIds, friends } = this.startRules;
+    return ref.kind === "private" && (meta.blockerIds !== blockerIds || meta.friends !== friends);
   }
 
   get hasWork(): boolean {

@@ -10,6 +10,7 @@ import type { Tables } from "../../database/tables.js";
 import type { Transaction } from "../outbox/transaction.js";
 import { rowOf, type EventRow } from "../store/events.js";
 import type { ExtraWrite } from "./command.js";
+import { concernsPair, storePairs } from "./pair-versions.js";
 import type { PendingCommit } from "./pending-commit.js";
 
 // The next two build their SQL from numbers alone. As parameters, they cost several times as much as the statement.
@@ -123,6 +124,7 @@ export async function persist(transaction: Transaction, commits: PendingCommit[]
   }
 
   await storeConversations(db, commits);
+  if (commits.some(concernsPair)) await storePairs(db, commits);
   await insertAll(db, "events", rows);
   await upsertAll(db, "events", ["conversation", "seq"], rewrites);
   await storeFixedMembers(db, commits);

@@ -8,10 +8,11 @@ import { listHandlers } from "./list.js";
 import { preferenceHandlers } from "./preferences.js";
 import { readStateHandlers } from "./read-state.js";
 import { pruneRemovals, removalWrites } from "./removals.js";
-import { conversationSettings } from "./settings.js";
+import { conversationAppSettings, conversationSettings } from "./settings.js";
 
 export const conversationsFeature = {
   settings: conversationSettings,
+  appSettings: conversationAppSettings,
   onContentChange: removalWrites,
   async onPrune(db, conversation, throughSeq) {
     await pruneRemovals(db, conversation, throughSeq);

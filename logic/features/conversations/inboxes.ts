@@ -119,7 +119,7 @@ export class Inboxes {
   /** An idle node holds no lease, and yet its retention deletes events. */
   private async noteOldNodes(): Promise<void> {
     const { cluster, database } = this.deps;
-    const others = cluster.nodes("logic").filter(({ address }) => address !== cluster.self.address);
-    if (others.some(isOfFirstRelease)) await noteFirstRelease(database.writes, Date.now() + FIRST_RELEASE_LEASE_MS);
+    if (cluster.nodes("logic").some(isOfFirstRelease))
+      await noteFirstRelease(database.writes, Date.now() + FIRST_RELEASE_LEASE_MS);
   }
 }

@@ -5,6 +5,7 @@ import type { Kind, Qualified } from "../../../common/ids.js";
 import type { Db } from "../../database/database.js";
 import { activeAtInSql } from "./activity.js";
 import { currentEntries, SHELVES, unindexedOf, type Inbox } from "./inbox.js";
+import { HAS_NEWER_MESSAGE } from "./unread.js";
 
 export type SortKey = [pinned: number, listedAt: number, conversation: number];
 
@@ -19,9 +20,6 @@ export interface ListQuery {
   now: number;
   limit: number;
 }
-
-/** Whether a newer message is unread shows only when it is counted. */
-const HAS_NEWER_MESSAGE = sql<boolean>`last_message_seq > read_seq and last_message_seq >= joined_seq`;
 
 const comesAfter = ({ after, now }: ListQuery, table: string) =>
   after

@@ -1,11 +1,13 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import { encode } from "../../../common/codec/protobuf.js";
-import type { Kind } from "../../../common/ids.js";
+import { unqualify, type Kind } from "../../../common/ids.js";
 import {
   Conversation,
   type ConversationPage,
   type ListConversationsRequest,
 } from "../../../proto/gen/tidings/v1/conversations.js";
+import type { ListAllRequest } from "../../../proto/gen/tidings/v1/groups.js";
 import { fromCursor, nextCursor, toCursor } from "../../api/cursors.js";
 import { openEndedCost, OWN_QUERIES, pageCost, PER_SUMMARY } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
@@ -23,6 +25,8 @@ const DEFAULT_PAGE_SIZE = 50;
 const SUMMARIES_AT_ONCE = 100;
 /** When candidates turn out not to belong in the list, the next query asks for this many times more. */
 const CANDIDATE_GROWTH = 8;
+/** A page of `listAll` ends early rather than read more rows than this, of which most may be long closed. */
+const MAX_PASSED_OVER = 5000;
 
 /** The last row's `pinned`, activity time and key, and then the first page's time, by which all pages are ordered. */
 const cursorShape = z.tuple([z.number(), z.number(), z.number(), z.int().optional()]);
@@ -70,8 +74,29 @@ async function listConversations(
   }
 }
 
+async function listAll({ database, limits }: Deps, request: ListAllRequest, caller: Caller): Promise<ConversationPage> {
+  const db = database.reads;
+  const kind = checkChoice("kind", request.kind, ["group", "room", "lobby"]);
+  const limit = limits.pageSize(request.limit, DEFAULT_PAGE_SIZE);
+  const closedSince = kind === "room" && !request.includeClosed ? Date.now() - caller.app.closedRoomListMs : 0;
+  const rest = conversationsOfKind(db, caller.app.name, kind, fromCursor(request.cursor, z.string()));
+  const last = await rest.select("id").limit(1).offset(MAX_PASSED_OVER).executeTakeFirst();
+  const rows = await (last ? rest.where("id", "<=", last.id) : rest)
+    .select("conversation")
+    // A deleted conversation has no time of activity.
+    .where("active_at", ">", 0)
+    // An open room has members, or else a time at which it closes.
+    .where(sql<boolean>`(member_count > 0 or due_at > 0 or changed_at >= ${closedSince})`)
+    .limit(limit + 1)
+    .execute();
+  const keys = rows.slice(0, limit).map((row) => row.conversation);
+  const items = limits.fitPage(await summarize(db, await loadViews(db, caller, keys)), bytesOf);
+  const afterItems = nextCursor(rows, items, ({ conversationId }) => conversationId);
+  return { items, nextCursor: afterItems || (last ? toCursor(unqualify(last.id)) : "") };
+}
+
 export function listHandlers(deps: Deps, inboxes: Inboxes): Handler[] {
-  const { reader, limits } = deps;
+  const { reader } = deps;
   const db = deps.database.reads;
   return [
     query(["chat/listConversations"], pageCost(PER_SUMMARY, DEFAULT_PAGE_SIZE), (request, caller) =>
@@ -87,17 +112,8 @@ export function listHandlers(deps: Deps, inboxes: Inboxes): Handler[] {
       return conversation!;
     }),
 
-    query(["admin/listAll"], pageCost(PER_SUMMARY, DEFAULT_PAGE_SIZE), async (request, caller) => {
-      const kind = checkChoice("kind", request.kind, ["group", "room", "lobby"]);
-      const limit = limits.pageSize(request.limit, DEFAULT_PAGE_SIZE);
-      const after = fromCursor(request.cursor, z.string());
-      const rows = await conversationsOfKind(db, caller.app.name, kind, after)
-        .select(["conversation", "id"])
-        .limit(limit + 1)
-        .execute();
-      const keys = rows.slice(0, limit).map((row) => row.conversation);
-      const items = limits.fitPage(await summarize(db, await loadViews(db, caller, keys)), bytesOf);
-      return { items, nextCursor: nextCursor(rows, items, (last) => last.conversationId) };
-    }),
+    query(["admin/listAll"], pageCost(PER_SUMMARY, DEFAULT_PAGE_SIZE), (request, caller) =>
+      listAll(deps, request, caller),
+    ),
   ];
 }

@@ -20,12 +20,15 @@ const withinRange = (column: string) => {
     when members.to_seq > 0 and ${seq} > members.to_seq then members.to_seq else ${seq} end`;
 };
 
-/** The sum of the peer's read and delivered marks, or 0 under a block, as `hasReceipts` has it. Without `details`, there was none. */
+/** A main chat without `details` never had a block. The id of a chat with `about` has a third colon. */
+const WAS_NEVER_BLOCKED = sql`(details is null and conversations.id not like '%:%:%:%')`;
+
+/** The sum of the peer's read and delivered marks, or 0 under a block, as `hasReceipts` has it. */
 function peerMarks(user: Qualified) {
   return sql`case when kind <> 'private' then 0 else coalesce((
     select peer.read_seq + peer.delivered_seq from members as peer
     where peer.conversation = members.conversation and peer.user <> members.user
-      and (details is null or ${hasNoBlockWith(user, "peer.user")})), 0) end`;
+      and (${WAS_NEVER_BLOCKED} or ${hasNoBlockWith(user, "peer.user")})), 0) end`;
 }
 
 /** A conversation's level changes when any of its watermarks does. */

@@ -1,4 +1,4 @@
-import { privateId, SYSTEM } from "../../../common/ids.js";
+import { isSystemChat } from "../../../common/ids.js";
 import type { Receipt } from "../../../proto/gen/tidings/v1/socket.js";
 import { isPrivate } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
@@ -8,12 +8,13 @@ import type { View } from "../../core/reader/conversation-reader.js";
 
 /** The other user of a private chat, or "". In a chat with oneself, the peer is oneself. */
 export function peerOf({ state: { ref }, readerId }: View): string {
-  if (!readerId || !isPrivate(ref) || ref.id === privateId(SYSTEM, readerId)) return "";
+  if (!readerId || !isPrivate(ref) || isSystemChat(ref.id)) return "";
   return ref.users.find((userId) => userId !== readerId) ?? readerId;
 }
 
 /** Only a private chat has receipts, and a block stops them. A group would have too many, so it has `readBy` instead. */
-export const hasReceipts = ({ ref, meta }: ConversationState) => ref.users.length === 2 && meta.blockerIds.length === 0;
+export const hasReceipts = (state: ConversationState) =>
+  state.ref.users.length === 2 && state.pairRules.blockerIds.length === 0;
 
 /** Sends a receipt to the other user, if the chat has receipts. */
 export function sendReceipt(

@@ -9,3 +9,11 @@ export const conversationSettings = {
 declare module "../../core/settings.js" {
   interface LogicSettings extends SettingsOf<typeof conversationSettings> {}
 }
+
+export const conversationAppSettings = {
+  closedRoomListMs: integer(0).default(86_400_000).describe("How long `Admin.listAll` goes on listing a closed room."),
+};
+
+declare module "../../auth/apps.js" {
+  interface App extends SettingsOf<typeof conversationAppSettings> {}
+}

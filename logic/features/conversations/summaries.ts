@@ -4,7 +4,7 @@ import type { Caller } from "../../auth/caller.js";
 import { isLobby } from "../../core/model/permissions.js";
 import { ConversationState, NO_META } from "../../core/model/state.js";
 import { viewOf, type View } from "../../core/reader/conversation-reader.js";
-import { loadMemberRows } from "../../core/store/conversations.js";
+import { loadMemberRows, loadPairRules } from "../../core/store/conversations.js";
 import { EventsBySeq } from "../../core/store/events.js";
 import { selectInChunks } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
@@ -18,7 +18,9 @@ export async function loadStatesByKey(db: Db, keys: number[]): Promise<Map<numbe
   const rows = await selectInChunks(keys, (chunk) =>
     db.selectFrom("conversations").selectAll().where("conversation", "in", chunk),
   );
-  return new Map(rows.map((row) => [row.conversation, new ConversationState(conversationRefOf(row.id), row)]));
+  const states = rows.map((row) => new ConversationState(conversationRefOf(row.id), row));
+  await loadPairRules(db, states);
+  return new Map(states.map((state) => [state.key, state]));
 }
 
 /** A user's views of conversations that they are or were in, in the order of `keys`. */
@@ -56,6 +58,7 @@ export async function summarize(db: Db, views: View[], payer?: Caller): Promise<
       conversationId: ref.id,
       kind: ref.kind,
       peerId: peerOf(view),
+      about: ref.about,
       minSeq: marks.minSeq,
       maxSeq,
       removedAt: marks.removedAt,

@@ -17,13 +17,21 @@ const FIRST_WINDOW = 1100;
 const RANGES_PER_QUERY = 100;
 
 /** The read mark, or the point before which nothing counts: what was said before joining, or has been cleared. */
-export const readSeqOf = ({ row }: View) => (row ? Math.max(row.read_seq, row.joined_seq - 1, row.cleared_seq) : 0);
+export function readSeqOf({ row }: View): number {
+  if (!row) return 0;
+  const firstSeq = row.history_unread ? row.from_seq : row.joined_seq;
+  return Math.max(row.read_seq, firstSeq - 1, row.cleared_seq);
+}
+
+/** For `members` joined to `conversations`. Whether that message is unread shows only when it is counted. */
+export const HAS_NEWER_MESSAGE = sql<boolean>`last_message_seq > read_seq
+  and (last_message_seq >= joined_seq or history_unread = 1)`;
 
 export const firstUnreadSeq = (view: View) => Math.max(readSeqOf(view) + 1, view.minSeq);
 
 /** Picks, of `members` joined to `conversations`, those that add to a user's total: the muted and the hidden do not. */
 export const ADDS_TO_TOTAL = sql<boolean>`to_seq = 0 and from_seq > 0 and kind <> 'lobby' and muted = 0
-  and last_message_seq >= hidden_below_seq and last_message_seq > read_seq and last_message_seq >= joined_seq`;
+  and last_message_seq >= hidden_below_seq and ${HAS_NEWER_MESSAGE}`;
 
 /** Events that one reader has not read. */
 interface Range {

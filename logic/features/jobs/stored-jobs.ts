@@ -13,7 +13,7 @@ const CALL_WAIT_MS = 15_000;
 const JOBS_PER_ROUND = 1000;
 
 export interface JobKey {
-  kind: "erase" | "close" | "unlist" | "prune";
+  kind: "erase" | "delete" | "close" | "unlist" | "prune";
   app: string;
   subject: string;
 }

@@ -1,6 +1,5 @@
 // How moderators keep order: removing, banning and silencing. No block stops these, or a block would be a shield.
 import { checkId } from "../../../common/ids.js";
-import type { MembersRequest } from "../../../proto/gen/tidings/v1/groups.js";
 import { SHARED } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
@@ -12,12 +11,12 @@ import { combine } from "../../core/writer/command.js";
 import type { Deps } from "./deps.js";
 import { removeMembersCommand, type BanTerms } from "./remove-members.js";
 import { sanctionWrites } from "./sanctions.js";
-import { changeMembers, usersCost } from "./steps.js";
+import { changeMembers, usersCost, type NamedUsers } from "./steps.js";
 import { requireMemberOrVisitor, stateEvents, withState } from "./transitions.js";
 
 export function adminActionHandlers(deps: Deps): Handler[] {
   const { writer } = deps;
-  const remove = (request: MembersRequest, caller: Caller, ban?: BanTerms) =>
+  const remove = (request: NamedUsers, caller: Caller, ban?: BanTerms) =>
     changeMembers(deps, request, caller, (userIds, submit) => {
       const check = (state: ConversationState) => {
         requireCanManage(state, caller, "admin");

@@ -27,7 +27,13 @@ function requireCanAdmit({ ref }: ConversationState, caller: Caller): void {
 }
 
 /** The answer does not say who was left out, or why, since that would tell the caller who has blocked them. */
-function add({ settings, database }: Deps, caller: Caller, userIds: string[], submit: Submit): Promise<Changed> {
+function add(
+  { settings, database }: Deps,
+  caller: Caller,
+  userIds: string[],
+  withHistory: boolean,
+  submit: Submit,
+): Promise<Changed> {
   const reach = new Reach(database.reads, caller, userIds);
   return submit({
     caller,
@@ -36,6 +42,8 @@ function add({ settings, database }: Deps, caller: Caller, userIds: string[], su
     decide({ state }) {
       requireCanInvite(state, caller);
       requireCanAdmit(state, caller);
+      if (withHistory && !caller.viaApiKey)
+        throw new Refusal("FORBIDDEN", "Only the backend may add members with the history.");
       requireUnbanned(state, userIds);
       requireUnmanaged(state, caller);
       const mayBeAdded = (userId: string) => caller.viaApiKey || (!hasLeft(state, userId) && reach.allows(userId));
@@ -46,6 +54,7 @@ function add({ settings, database }: Deps, caller: Caller, userIds: string[], su
         state,
         userIds.filter((userId) => admitted.has(userId)),
         settings,
+        withHistory,
       );
       return combine(state, { writes: reach.confirm(unasked) }, adding);
     },
@@ -111,7 +120,7 @@ function giveRole({ writer, settings, database }: Deps, request: SetRoleRequest,
 
 export const admissionHandlers = (deps: Deps): Handler[] => [
   command(["chat/addMembers", "admin/addMembers"], usersCost, (request, caller) =>
-    changeMembers(deps, request, caller, (userIds, submit) => add(deps, caller, userIds, submit)),
+    changeMembers(deps, request, caller, (userIds, submit) => add(deps, caller, userIds, request.withHistory, submit)),
   ),
   command(["chat/invite"], usersCost, (request, caller) =>
     changeMembers(deps, request, caller, (userIds, submit) => invite(deps, caller, userIds, submit)),

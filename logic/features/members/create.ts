@@ -10,7 +10,7 @@ import type { Caller } from "../../auth/caller.js";
 import { isActive, isLobby, requireUnsilenced, requireUsersMay } from "../../core/model/permissions.js";
 import { DEFAULT_SETTINGS } from "../../core/model/state.js";
 import { combine, type Command } from "../../core/writer/command.js";
-import { findJob } from "../jobs/stored-jobs.js";
+import { findJob, type JobKey } from "../jobs/stored-jobs.js";
 import { MADE, usesBy } from "../quotas/uses.js";
 import { Reach } from "../users/reach.js";
 import type { Deps } from "./deps.js";
@@ -104,7 +104,8 @@ function submitCreation(
   const reach = new Reach(deps.database.reads, caller, namedIds);
   let isClosing = false;
   const findClosing: Command<boolean>["load"] = async (db, state) => {
-    isClosing = state.meta.closed && (await findJob(db, closingJobOf(ref))) !== undefined;
+    const isRunning = async (kind: JobKey["kind"]) => (await findJob(db, { ...closingJobOf(ref), kind })) !== undefined;
+    isClosing = state.meta.closed && ((await isRunning("close")) || (await isRunning("delete")));
     return undefined;
   };
   const creating = submit({

@@ -23,17 +23,17 @@ interface Closing {
 }
 
 /** The users after `after`, and up to `through` if it is given. */
-interface UserRange {
+export interface UserRange {
   after: Qualified;
   through?: Qualified;
 }
 
-const START = "" as Qualified;
+export const START = "" as Qualified;
 
 export const closingJobOf = ({ app, id }: ConversationRef) => ({ kind: "close", app, subject: id }) as const;
 
 /** The next `size` rows of a conversation's members. The last range has no `through`. */
-async function nextRange(db: Db, key: number, after: Qualified, size: number): Promise<UserRange> {
+export async function nextRange(db: Db, key: number, after: Qualified, size: number): Promise<UserRange> {
   const last = await db
     .selectFrom("members")
     .select("user")

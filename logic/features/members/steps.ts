@@ -11,6 +11,7 @@ import type { Writer } from "../../core/writer/writer.js";
 import type { Deps } from "./deps.js";
 
 export type Submit = <Result>(command: Command<Result>) => Promise<Result>;
+export type NamedUsers = Pick<MembersRequest, "conversationId" | "userIds">;
 /** Submits the change for these users. */
 type Change = (userIds: string[], submit: Submit) => Promise<Changed>;
 
@@ -39,11 +40,11 @@ export async function runSteps(submit: Submit, caller: Caller, userIds: string[]
   return { seq };
 }
 
-export const usersCost = ({ userIds }: MembersRequest) => membersCost(userIds);
+export const usersCost = ({ userIds }: NamedUsers) => membersCost(userIds);
 
 export async function changeMembers(
   { writer, limits }: Deps,
-  request: MembersRequest,
+  request: NamedUsers,
   caller: Caller,
   change: Change,
 ): Promise<Changed> {

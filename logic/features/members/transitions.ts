@@ -60,13 +60,14 @@ export function addMembers(
   state: ConversationState,
   candidates: readonly string[],
   settings: LogicSettings,
+  withHistory = false,
 ): Partial<PartialDecision> {
   requireUnbanned(state, candidates);
   const userIds = withState(state, candidates, "none", "invited", "requested");
   if (userIds.length === 0) return {};
   requireSpace(state, state.memberCount + userIds.length, state.settings.capacity, settings);
   return {
-    events: [{ membersAdded: { userIds } }],
+    events: [{ membersAdded: { userIds, withHistory: withHistory || undefined } }],
     writes: [
       ...groupListWrites(state, userIds, false),
       ...removeInvitations(state, userIds),

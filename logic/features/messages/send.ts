@@ -17,6 +17,7 @@ import { OPEN_STREAMS, openStreamRow } from "../streams/stream-rows.js";
 import type { Streams } from "../streams/streams.js";
 import type { Deps } from "./deps.js";
 import { requireMayMentionAll } from "./mentions.js";
+import { Opening } from "./opening.js";
 import { requireSlowModeWait } from "./slow-mode.js";
 import { messageIn } from "./validate.js";
 
@@ -35,6 +36,7 @@ class SendCommand implements Command<SendResponse> {
   readonly seqs: number[] | undefined;
   readonly load: Command<SendResponse>["load"];
   readonly preload: Command<SendResponse>["preload"];
+  readonly preloadIfUnopened: Command<SendResponse>["preloadIfUnopened"];
   /** Only a stream has one. */
   readonly check: QuotaCheck | undefined;
   /** The latest decision stored a new message, and was not a retry of a stored one. */
@@ -49,6 +51,7 @@ class SendCommand implements Command<SendResponse> {
     private readonly request: SendRequest,
     private readonly message: Message,
     private readonly verdict: Verdict | undefined,
+    private readonly opening: Opening | undefined,
   ) {
     const { clientId, replyToSeq, attachmentId } = request;
     this.clientId = clientId;
@@ -56,6 +59,7 @@ class SendCommand implements Command<SendResponse> {
     this.load = attachmentId ? this.uploadLoader(attachmentId) : undefined;
     this.check = message.streaming ? deps.quotas.check(caller, [[OPEN_STREAMS]]) : undefined;
     this.preload = this.check?.preload;
+    this.preloadIfUnopened = opening?.check.preload;
   }
 
   decide(context: DecisionContext): Decision<SendResponse> {
@@ -73,6 +77,7 @@ class SendCommand implements Command<SendResponse> {
     requireSendable(context, caller, message);
     if (request.attachmentId) message.attachment = attachmentOf(this.upload, context, caller);
     if (verdict) this.applyVerdict(verdict);
+    this.opening?.requireAllowed(state);
     this.check?.take(OPEN_STREAMS);
     const seq = state.head + 1;
     const messageId = context.newMessageId();
@@ -138,8 +143,10 @@ export function sendHandlers(deps: Deps, moderators: Moderators, streams: Stream
   const { writer, limits } = deps;
 
   function submit(ref: ConversationRef, caller: Caller, request: SendRequest, message: Message, verdict?: Verdict) {
-    const sendCommand = new SendCommand(deps, caller, request, message, verdict);
-    const stored = writer.submit(ref, sendCommand);
+    const opening = ref.about ? new Opening(deps, caller, ref) : undefined;
+    const sendCommand = new SendCommand(deps, caller, request, message, verdict, opening);
+    const submitted = writer.submit(ref, sendCommand);
+    const stored = opening ? submitted.finally(opening.check.end) : submitted;
     return message.streaming ? openStream(ref, sendCommand, request, message, stored) : stored;
   }
 

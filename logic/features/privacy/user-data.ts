@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { appOf, privateId, SYSTEM, unqualify, type Qualified } from "../../../common/ids.js";
+import { appOf, isSystemChat, SYSTEM, unqualify, type Qualified } from "../../../common/ids.js";
 import { conversationsOfKind } from "../../core/store/conversations.js";
 import type { Db } from "../../database/database.js";
 
@@ -49,6 +49,6 @@ export const findUnerasedLobbies: typeof findUnerasedChats = (db, user, after, l
     .limit(limit)
     .execute();
 
-/** The senders whose events are the user's data. In their chat with the system, that includes the system. */
+/** The senders whose events are the user's data. In their chats with the system, that includes the system. */
 export const authorsFor = (conversationId: string, userId: string) =>
-  conversationId === privateId(SYSTEM, userId) ? [userId, SYSTEM] : [userId];
+  isSystemChat(conversationId) ? [userId, SYSTEM] : [userId];

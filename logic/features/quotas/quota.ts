@@ -13,12 +13,14 @@ export interface Quota {
   name: keyof App["quotas"];
   /** What it counts, as in "at most 100 open streams". */
   unit: string;
+  /** Who has it, if that is not one user. */
+  holder?: string;
   /** How much a user has. It may stop counting at `limit`. Calls that come together share a query. */
   count(db: Db, of: { user: Qualified; limit: number }): Promise<number>;
 }
 
-export function quotaFull(app: App, { name, unit }: Omit<Quota, "count">, who = "You"): Refusal {
-  return new Refusal("FULL", `${who} may have at most ${app.quotas[name]} ${unit} (quotas.${name}).`);
+export function quotaFull(app: App, { name, unit, holder }: Omit<Quota, "count">, who = "You"): Refusal {
+  return new Refusal("FULL", `${holder ?? who} may have at most ${app.quotas[name]} ${unit} (quotas.${name}).`);
 }
 
 type Rows = Pick<SelectQueryBuilder<Tables, never, unknown>, "toOperationNode">;

@@ -8,6 +8,7 @@ export const quotaAppSettings = {
       joined: integer(0).default(5000).describe("Groups and rooms that a user has joined, or asked to join."),
       friends: integer(0).default(10_000).describe("Friends."),
       blocks: integer(0).default(10_000).describe("Blocked users."),
+      chatsPerPair: integer(0).default(500).describe("Chats with `about` between two users, whoever began them."),
       sentRequests: integer(0).default(3000).describe("A user's open friend requests, join requests and invitations."),
       receivedRequests: integer(0).default(5000).describe("Open friend requests and invitations to a user."),
       openStreams: integer(0).default(100).describe("Streamed messages that a user has open."),
@@ -19,7 +20,7 @@ export const quotaAppSettings = {
     })
     .prefault({})
     .describe(
-      "What one user may have: `made`, `joined`, `friends`, `blocks`, `sentRequests`, `receivedRequests`, `openStreams`, `openReports`, `storedFiles` and `storedBytes`.",
+      "What one user may have: `made`, `joined`, `friends`, `blocks`, `chatsPerPair`, `sentRequests`, `receivedRequests`, `openStreams`, `openReports`, `storedFiles` and `storedBytes`.",
     ),
 };
 

@@ -1,4 +1,4 @@
-// Nothing else deletes events. It deletes the oldest first, so the events that are kept have no hole.
+// Events are deleted only here, and the oldest first, so the events that are kept have no hole.
 import { MAX_CLOCK_SKEW_MS } from "../../../common/clock.js";
 import { conversationRefOf, KINDS, parseConversationRef, unqualify, type Kind } from "../../../common/ids.js";
 import type { App } from "../../auth/apps.js";
@@ -16,7 +16,7 @@ export type Deps = Pick<Core, "settings" | "apps" | "database" | "transact" | "c
 
 const CONVERSATIONS_PER_PAGE = 500;
 /** The conversation's row is locked for one such step, so it is short. */
-const EVENTS_PER_STEP = 1000;
+export const EVENTS_PER_STEP = 1000;
 
 /** An event has expired if its time is before `before`. A time after `future` came from a wrong clock. */
 interface Age {
@@ -54,7 +54,11 @@ async function findLastExpired(db: Db, key: number, afterSeq: number, throughSeq
   return next && next.sent_at < age.before ? throughSeq : 0;
 }
 
-async function deleteEvents({ transact, hooks, scrub }: Deps, key: number, throughSeq: number): Promise<void> {
+export async function deleteEvents(
+  { transact, hooks, scrub }: Pick<Deps, "transact" | "hooks" | "scrub">,
+  key: number,
+  throughSeq: number,
+): Promise<void> {
   await transact(async ({ db }) => {
     await db
       .updateTable("conversations")

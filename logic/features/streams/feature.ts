@@ -5,7 +5,7 @@ import { abandonedStreamsJob } from "./abandoned.js";
 import type { Deps } from "./deps.js";
 import { OpenStreams } from "./open-streams.js";
 import { streamAppSettings, streamSettings } from "./settings.js";
-import { streamWrites } from "./stream-rows.js";
+import { pruneStreamRows, streamWrites } from "./stream-rows.js";
 import { Streams } from "./streams.js";
 
 const SAVE_PAUSE_MS = 1000;
@@ -14,6 +14,7 @@ export const streamsFeature = {
   settings: streamSettings,
   appSettings: streamAppSettings,
   onContentChange: streamWrites,
+  onPrune: pruneStreamRows,
   create(deps: Deps, { moderators }: { moderators: Moderators }): FeatureInstance & { streams: Streams } {
     const open = new OpenStreams(deps, moderators);
     const streams = new Streams(deps, moderators, open);

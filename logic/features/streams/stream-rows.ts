@@ -25,6 +25,10 @@ export async function deleteStreamRows(db: Db, rows: StreamKey[]): Promise<void>
   await selectInChunks(keys, (chunk) => db.deleteFrom("streams").where(tuplesIn(["conversation", "seq"], chunk)));
 }
 
+export async function pruneStreamRows(db: Db, conversation: number, throughSeq: number): Promise<void> {
+  await db.deleteFrom("streams").where("conversation", "=", conversation).where("seq", "<=", throughSeq).execute();
+}
+
 const isOpen = (row: StreamRow | StreamKey) => "due_at" in row;
 
 /** Opening and closing share one bulk write, so that the last change to a row in a batch wins. */

@@ -156,6 +156,7 @@ export const ADMIN_ROWS: Record<string, [ParamsOf, string]> = {
   ban: [members, "NOT_FOUND"],
   unban: [members, "NOT_FOUND"],
   closeConversation: [group(), "NOT_FOUND"],
+  deleteConversation: [group(), "NOT_FOUND"],
   getLobby: [lobby, "NOT_FOUND"],
 
   getProfiles: [users, "ok"],

@@ -37,6 +37,7 @@ export function ActionButton(props: { class?: string; work: () => unknown; child
 interface Field {
   label: string;
   placeholder: string;
+  isOptional?: boolean;
 }
 
 /** A few text fields and a button. It is emptied when `onSubmit` succeeds. */
@@ -56,10 +57,16 @@ export function Form(props: { fields: Field[]; action: string; onSubmit: (...val
         void run(() => submit(event.currentTarget));
       }}
     >
-      {props.fields.map(({ label, placeholder }) => (
+      {props.fields.map(({ label, placeholder, isOptional }) => (
         <label key={label}>
           {label}
-          <input placeholder={placeholder} readOnly={isBusy} required pattern=".*\S.*" autocomplete="off" />
+          <input
+            placeholder={placeholder}
+            readOnly={isBusy}
+            required={!isOptional}
+            pattern=".*\S.*"
+            autocomplete="off"
+          />
         </label>
       ))}
       <button class="primary" {...busyProps}>

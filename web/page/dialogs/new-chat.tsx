@@ -24,9 +24,12 @@ export function NewChatDialog({ onClose }: DialogProps) {
   return (
     <Dialog title="New chat" onClose={onClose}>
       <Form
-        fields={[{ label: "Write to", placeholder: "A name, such as bob" }]}
+        fields={[
+          { label: "Write to", placeholder: "A name, such as bob" },
+          { label: "About", placeholder: "Optional: a separate chat, such as bike", isOptional: true },
+        ]}
         action="Open chat"
-        onSubmit={(userId) => show(chat.with(userId))}
+        onSubmit={(userId, about) => show(chat.with(userId, { about }))}
       />
       <hr />
       <Form
