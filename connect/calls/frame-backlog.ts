@@ -2,9 +2,9 @@ import { afterIdle } from "../../common/async/idle.js";
 import type { Session } from "../sessions/session.js";
 
 /** A smaller frame is read so quickly that it need not take turns. */
-const LARGE_FRAME_BYTES = 16 << 10;
-/** Reading this much JSON takes a millisecond or two. */
-const BYTES_PER_TICK = 128 << 10;
+const LARGE_FRAME_BYTES = 2 << 10;
+/** How long large frames may be read for in one tick. */
+const MS_PER_TICK = 1.5;
 /** More of one connection's calls would only wait in logic. */
 const MAX_UNANSWERED_BYTES = 256 << 10;
 const MAX_BACKLOG_BYTES = 64 << 20;
@@ -27,7 +27,6 @@ export class FrameBacklog {
   /** The sessions whose next frame can be read, in the order of their turns. */
   private readonly ready = new Set<Session>();
   private bytes = 0;
-  private bytesThisTick = 0;
   private msThisTick = 0;
   private isScheduled = false;
 
@@ -38,7 +37,7 @@ export class FrameBacklog {
     let backlog = this.backlogs.size > 0 ? this.backlogs.get(session) : undefined;
     if (!backlog) {
       if (frame.length < LARGE_FRAME_BYTES) return this.read(session, frame);
-      if (this.bytesThisTick < BYTES_PER_TICK && hasRoom(session)) return this.readCounted(session, frame);
+      if (this.msThisTick < MS_PER_TICK && hasRoom(session)) return this.readCounted(session, frame);
       backlog = { frames: [], bytes: 0 };
       this.backlogs.set(session, backlog);
     }
@@ -68,17 +67,16 @@ export class FrameBacklog {
     if (this.isScheduled) return;
     this.isScheduled = true;
     setImmediate(() => {
-      if (this.bytesThisTick < BYTES_PER_TICK) this.readSome();
+      if (this.msThisTick < MS_PER_TICK) this.readSome();
       else afterIdle(IDLE_PER_MS_READ * this.msThisTick, () => this.readSome());
     });
   }
 
   private readSome(): void {
     this.isScheduled = false;
-    this.bytesThisTick = 0;
     this.msThisTick = 0;
     for (const session of this.ready) {
-      if (this.bytesThisTick >= BYTES_PER_TICK) return;
+      if (this.msThisTick >= MS_PER_TICK) return;
       this.ready.delete(session);
       const backlog = this.backlogs.get(session)!;
       const frame = backlog.frames.shift()!;
@@ -90,7 +88,6 @@ export class FrameBacklog {
   }
 
   private readCounted(session: Session, frame: Buffer): void {
-    this.bytesThisTick += frame.length + FRAME_OVERHEAD_BYTES;
     this.schedule();
     const startedAt = performance.now();
     this.read(session, frame);
