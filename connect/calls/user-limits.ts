@@ -26,7 +26,7 @@ const BYTES_PER_REFUSAL = 1024;
 /** Several times what one connection may have unanswered by default. */
 const MAX_HELD_COST = 4000;
 /** Frames that were taken in and never read cost a unit of work for each of these. */
-const DROPPED_BYTES_PER_UNIT = 4096;
+const DROPPED_BYTES_PER_UNIT = 2048;
 
 /** The limits on what each user may ask of this node, over all their connections. */
 export class UserLimits {

@@ -65,13 +65,13 @@ export class Ticket implements Task {
     this.run(this);
   }
 
-  async nextTurn(): Promise<void> {
-    if (!this.caller.viaApiKey) await this.gate.queue.pause(this);
+  async nextTurn(cost = this.cost): Promise<void> {
+    if (!this.caller.viaApiKey) await this.gate.queue.pause(this, cost);
   }
 
   /** For a call that has turned out heavy, and has work left. */
-  async becomeHeavy(): Promise<void> {
-    if (!this.gate.queue.isInHeavyWindow(this)) await this.nextTurn();
+  async becomeHeavy(cost: number): Promise<void> {
+    if (!this.gate.queue.isInHeavyWindow(this)) await this.nextTurn(cost);
   }
 
   /** Refuses a call that has waited in vain, since the calls before it took too long or spent the budget. */

@@ -31,9 +31,13 @@ const MAX_IDLE_MS = 40;
 /** A task that is heavy although its estimate is low probably costs more than that. */
 const MIN_HEAVY_COST = 4;
 
-/** A task between two of its steps. It keeps its part of its owner's window, and the next step runs alone. */
+/** How much of the heavy window a task of this cost takes. */
+const shareOf = (cost: number) => Math.max(MIN_HEAVY_COST, Math.ceil(cost));
+
+/** A task between two of its steps. It keeps its part of its owner's window. */
 interface Paused {
   task: Task;
+  share: number;
   resume(): void;
 }
 
@@ -57,7 +61,7 @@ class Flow {
   }
 
   heavyCostOf(task: Task): number {
-    return Math.max(MIN_HEAVY_COST, Math.ceil(this.likelyCostOf(task)));
+    return shareOf(this.likelyCostOf(task));
   }
 }
 
@@ -93,12 +97,12 @@ export class FairQueue {
     this.advance(flow);
   }
 
-  /** Sends a running task to the back of the heavy line, and resolves at its turn. */
-  pause(task: Task): Promise<void> {
+  /** Sends a running task to the back of the heavy line, and resolves at its turn. `cost` is the next step's. */
+  pause(task: Task, cost = task.cost): Promise<void> {
     return new Promise((resume) => {
       this.running--;
       this.restIfHeavy(task, 0);
-      this.heavyLine.add({ task, resume });
+      this.heavyLine.add({ task, share: shareOf(cost), resume });
       this.serveLines();
     });
   }
@@ -154,10 +158,10 @@ export class FairQueue {
       this.advance(first);
       return true;
     }
-    if (!first || this.heavyCost > 0) return false;
+    if (!first || !this.fitsHeavyWindow(first.share)) return false;
     this.heavyLine.delete(first);
     this.running++;
-    this.enterHeavyWindow(first.task, this.limits.heavyWindow);
+    this.enterHeavyWindow(first.task, first.share);
     first.resume();
     return true;
   }

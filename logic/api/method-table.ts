@@ -125,7 +125,7 @@ export class MethodTable {
       const outcome = await handler.handle(request, caller);
       const result = encode(method.result, outcome);
       cost = handler.costOf(request, outcome) + (caller.requestBytes + result.length) / BYTES_PER_WORK_UNIT;
-      if (result.length > LARGE_RESULT_BYTES) await ticket.becomeHeavy();
+      if (result.length > LARGE_RESULT_BYTES) await ticket.becomeHeavy(cost);
       answer({ tag, result, error: undefined, effect: caller.effect && Effect.create(caller.effect) });
       this.running--;
     } catch (error) {

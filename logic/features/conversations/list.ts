@@ -55,6 +55,7 @@ async function listConversations(
     const rows = await nextInList(db, { ...list, after, limit: wanted }).execute();
     let seen = 0;
     while (seen < rows.length && !isFull()) {
+      if (seen >= SUMMARIES_AT_ONCE) await caller.nextTurn();
       const sliceSize = Math.min(SUMMARIES_AT_ONCE, unreadOnly ? wanted - 1 : limit - items.length);
       const keys = rows.slice(seen, seen + sliceSize).map((row) => row.conversation);
       for (const conversation of await summarize(db, await loadViews(db, caller, keys), caller)) {
