@@ -25,6 +25,7 @@ import { retentionFeature } from "./features/retention/feature.js";
 import { sessionsFeature } from "./features/sessions/feature.js";
 import { streamsFeature } from "./features/streams/feature.js";
 import { syncFeature } from "./features/sync/feature.js";
+import { threadsFeature } from "./features/threads/feature.js";
 import { usersFeature } from "./features/users/feature.js";
 
 /** Every feature of logic. Hooks run in this order, so an erasure signs the user out first. */
@@ -32,6 +33,7 @@ export const FEATURES = {
   sessions: sessionsFeature,
   jobs: jobsFeature,
   quotas: quotasFeature,
+  threads: threadsFeature,
   moderation: moderationFeature,
   attachments: attachmentsFeature,
   streams: streamsFeature,
@@ -67,14 +69,20 @@ export function createFeatures(core: Core): FeatureInstance[] {
   const moderation = moderationFeature.create(core);
   const streams = streamsFeature.create(core, moderation);
   const conversations = conversationsFeature.create(core);
+  const threads = threadsFeature.create(services);
   const instances: Record<keyof typeof FEATURES, FeatureInstance> = {
     sessions: sessionsFeature.create(core, moderation),
     jobs,
     quotas,
+    threads,
     moderation,
     attachments: attachmentsFeature.create({ ...core, findReportedFile }),
     streams,
-    messages: messagesFeature.create(services, { moderators: moderation.moderators, streams: streams.streams }),
+    messages: messagesFeature.create(services, {
+      moderators: moderation.moderators,
+      streams: streams.streams,
+      admitReply: threads.admitReply,
+    }),
     conversations,
     sync: syncFeature.create(core, conversations),
     members: membersFeature.create(services),

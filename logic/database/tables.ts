@@ -19,7 +19,11 @@ export interface ConversationsTable {
   members_seq: number;
   /** The last event that rewrote an earlier row. */
   revised_seq: number;
+  /** The last message of the timeline. */
   last_message_seq: number;
+  /** The last reply in any thread. While it is 0, no read looks for threads. */
+  last_reply_seq: Generated<number>;
+  last_reply_at: Generated<number>;
   member_count: number;
   active_at: number;
   changed_at: number;
@@ -93,7 +97,7 @@ export interface Tables {
     client_id: string | null;
     /** Past 2^53, so it is only ever compared, never selected. */
     message_id: string | null;
-    /** It counts as unread: it is a message that has not been recalled. */
+    /** It counts as unread: it is a message of the timeline that has not been recalled. */
     counts: Flag;
     sent_at: number;
     /** How `payload` is written. 1 is an encoded `tidings.v1.Event`. */

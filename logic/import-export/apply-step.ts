@@ -13,7 +13,7 @@ export function applyStep(replay: Replay, { kind, line }: Step, omit: OnOmission
   if (line.type === "message") {
     if (isUnknown) refuse(`${ref.id} has no line of type conversation. Add one, or leave its messages out.`);
     send(replay, line, omit);
-    return replay.state.lastMessageSeq > head;
+    return replay.state.head > head;
   }
   if (meta.closed) omit("Lines passed over, as their conversation is closed in this database");
   else if (line.type === "conversation") create(replay, line);

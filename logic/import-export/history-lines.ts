@@ -110,6 +110,8 @@ const LINES = {
     id: id.optional(),
     // Some systems write an empty one for "no reply".
     replyTo: idOrEmpty.optional(),
+    thread: idOrEmpty.optional(),
+    alsoToTimeline: flag.optional(),
     mentions: listOf(id).optional(),
     editedAt: time.optional(),
     recalled: flag.optional(),

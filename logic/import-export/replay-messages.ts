@@ -5,12 +5,15 @@ import type { Message } from "../../proto/gen/tidings/v1/event.js";
 import { recalledForm } from "../core/model/message.js";
 import { isLobby, isPrivate } from "../core/model/permissions.js";
 import { prefsWrite, readUpTo } from "../features/conversations/member-prefs.js";
+import { readAllThreads } from "../features/threads/reply-index.js";
 import type { LineOf } from "./history-lines.js";
 import { refuse } from "./line-file.js";
 import type { OnOmission } from "./omissions.js";
 import { ID_PREFIX, UNDATED, type Replay, type Rules } from "./replay.js";
 
-function messageIn({ limits, newMessageId }: Rules, line: LineOf<"message">, seq: number, replyToSeq: number): Message {
+type Links = Pick<Message, "replyToSeq" | "threadSeq">;
+
+function messageIn({ limits, newMessageId }: Rules, line: LineOf<"message">, seq: number, links: Links): Message {
   const { text = "", messageType: type = "text", data, id } = line;
   const clientId = id === undefined ? `import#${seq}` : ID_PREFIX + id;
   if (!isId(clientId)) refuse(`id must leave room for "${ID_PREFIX}" within 128 bytes.`);
@@ -23,7 +26,8 @@ function messageIn({ limits, newMessageId }: Rules, line: LineOf<"message">, seq
     text,
     type,
     data,
-    replyToSeq,
+    ...links,
+    alsoToTimeline: links.threadSeq && line.alsoToTimeline ? true : undefined,
     mentions: line.mentions ? limits.ids("mentions", line.mentions) : [],
     mentionAll: false,
     clientSentAt: 0,
@@ -66,6 +70,16 @@ function react(replay: Replay, seq: number, reactions: NonNullable<LineOf<"messa
   }
 }
 
+/** Some systems give a root its own id as its thread, and some let a reply name the reply before it. */
+function rootOf(replay: Replay, { id, thread }: LineOf<"message">, omit: OnOmission): number | undefined {
+  if (!thread || thread === id) return undefined;
+  const seq = replay.seqs.get(thread);
+  if (isLobby(replay.state.ref)) omit("Replies imported as plain messages, as a lobby has no threads");
+  else if (seq === undefined) omit("Replies imported as plain messages, as thread names no earlier message");
+  else return replay.roots.get(seq) ?? seq;
+  return undefined;
+}
+
 export function send(replay: Replay, line: LineOf<"message">, omit: OnOmission): void {
   const { id, senderId, sentAt, replyTo } = line;
   if (senderId !== SYSTEM) replay.requireParty("senderId", senderId);
@@ -76,8 +90,10 @@ export function send(replay: Replay, line: LineOf<"message">, omit: OnOmission):
   const seq = replay.state.head + 1;
   const replyToSeq = replyTo ? replay.seqs.get(replyTo) : 0;
   if (replyToSeq === undefined) omit("Replies imported as plain messages, as replyTo names no earlier message");
+  const threadSeq = rootOf(replay, line, omit);
+  if (threadSeq) replay.roots.set(seq, threadSeq);
   if (id !== undefined) replay.seqs.set(id, seq);
-  const message = messageIn(replay.rules, line, seq, replyToSeq ?? 0);
+  const message = messageIn(replay.rules, line, seq, { replyToSeq: replyToSeq ?? 0, threadSeq });
   // In slow mode a message changes its sender's membership, which must then be loaded.
   if (replay.state.settings.slowModeMs) replay.member(senderId);
   replay.decide(senderId, sentAt, { events: [{ message }] });
@@ -98,5 +114,7 @@ export function markRead(replay: Replay, { userId, upTo, at }: LineOf<"read">, o
   const hasLeft = member && member.state !== "member";
   if (seq === 0 || hasLeft) return;
   const update = readUpTo(seq, at ?? replay.timeOf(seq) ?? 0);
-  replay.decide(userId, UNDATED, { writes: [prefsWrite({ state, userId, update })] });
+  replay.decide(userId, UNDATED, {
+    writes: [prefsWrite({ state, userId, update }), ...readAllThreads(state, userId, seq)],
+  });
 }

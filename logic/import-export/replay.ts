@@ -31,6 +31,8 @@ const ignore = () => undefined;
 export class Replay {
   /** The `seq` of each imported message, by the other system's id. */
   readonly seqs = new Map<string, number>();
+  /** The root of each reply in a thread, by the reply's `seq`. */
+  readonly roots = new Map<number, number>();
   /** The head before this run of the import. */
   readonly storedHead: number;
   hasConversationLine = false;
@@ -65,7 +67,19 @@ export class Replay {
         this.times.push(sent_at);
         if (client_id?.startsWith(ID_PREFIX)) this.seqs.set(client_id.slice(ID_PREFIX.length), seq);
       }
+      if (state.lastReplySeq > after) await this.loadRoots(db, after);
     }
+  }
+
+  private async loadRoots(db: Db, afterSeq: number): Promise<void> {
+    const rows = await db
+      .selectFrom("thread_events")
+      .select(["seq", "root_seq"])
+      .where("conversation", "=", this.state.key)
+      .where("seq", ">", afterSeq)
+      .where("seq", "<=", afterSeq + EVENTS_PER_PAGE)
+      .execute();
+    for (const { seq, root_seq } of rows) this.roots.set(seq, root_seq);
   }
 
   /** What was decided since the last call. The replay goes on with a copy of the state, while that is stored. */

@@ -4,7 +4,7 @@ import { descriptors } from "../../common/codec/descriptors.js";
 import { isObject, jsonReader, jsonWriter } from "../../common/codec/json.js";
 import { asBuffer, decode, encode, type Codec } from "../../common/codec/protobuf.js";
 import { ConversationMeta } from "../../proto/gen/tidings/internal/v1/stored.js";
-import { Event } from "../../proto/gen/tidings/v1/event.js";
+import { Event, ThreadSummary } from "../../proto/gen/tidings/v1/event.js";
 import { Report, SetWordFilterRequest } from "../../proto/gen/tidings/v1/moderation.js";
 import { AuditEntry } from "../../proto/gen/tidings/v1/operators.js";
 import { Profile } from "../../proto/gen/tidings/v1/people.js";
@@ -69,6 +69,8 @@ const SPECIAL_CODECS: Record<string, ColumnCodec> = {
   "members.indexed_in": { toJson: () => "0", fromJson: () => 0 },
   "list_items.payload": protobuf(ListItem, "v1.ListItem"),
   "reports.payload": protobuf(Report, "v1.Report"),
+  "threads.summary": protobuf(ThreadSummary, "v1.ThreadSummary"),
+  "thread_events.summary": protobuf(ThreadSummary, "v1.ThreadSummary"),
   "word_filters.payload": protobuf(SetWordFilterRequest, "v1.SetWordFilterRequest"),
   "users.profile": protobuf(Profile, "v1.Profile"),
 };

@@ -45,6 +45,9 @@ export async function populate(server: TestServer): Promise<void> {
   await alice.call("ban", { conversationId, userIds: ["eve"], reason: "spam 广告" });
   await alice.call("recall", { conversationId, seq: oops.seq });
   await alice.send(GROUP, "after the ban");
+  await admin.call("createGroup", { id: "threads", memberIds: ["tess", "theo"] });
+  const root = await server.admin({ as: "tess" }).send("group:threads", "a root");
+  await server.admin({ as: "theo" }).send("group:threads", "a reply", { threadSeq: root.seq });
   await alice.send("lobby:main", "still typing", { streaming: true });
 
   // The backend's requests count against no quota. The command also knows a secret that is only in the data folder.

@@ -59,6 +59,8 @@ async function messages(
   await ben("getConversation", at);
   await ben("getUnreadTotal");
   await ben("markRead", it);
+  await ben("followThread", { ...at, threadSeq: it.seq });
+  await ben("listThreads");
   await ben("setPreferences", { ...at, muted: true });
   await ben("pullList", { list: "conversations" });
   await ann("readBy", it);

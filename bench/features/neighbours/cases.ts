@@ -68,6 +68,19 @@ async function manyChats(tidings: Installation, userId: string): Promise<string>
   return "";
 }
 
+/** The user has started as many threads as the quota keeps, and each has an unread reply. */
+async function manyThreads(tidings: Installation, userId: string): Promise<string> {
+  const { conversationId } = await tidings.admin("createGroup", { memberIds: [userId] });
+  for (const isReply of [false, true]) {
+    const messages = Array.from({ length: 1000 }, (_, n) => ({
+      senderId: isReply ? "" : userId,
+      message: { conversationId, clientId: `${n}`, text: "short", threadSeq: isReply ? 2 + n : 0 },
+    }));
+    await tidings.admin("sendBatch", { messages });
+  }
+  return conversationId;
+}
+
 /** 100 others have asked to be the user's friends, or with `areFriends` are. */
 const admirers = (areFriends: boolean) => async (tidings: Installation, userId: string) => {
   const others = CROWD.slice(0, 100);
@@ -148,6 +161,8 @@ export const CASES: Record<string, Case> = {
   getConversation: within(joinArchive, "getConversation"),
   getUnreadTotal: { ...plain("getUnreadTotal"), prepare: manyChats },
   markRead: within(joinArchive, "markRead", (n) => ({ seq: n + 1 })),
+  listThreads: { ...plain("listThreads", () => ({ limit: MAX_PAGE_ITEMS })), prepare: manyThreads },
+  followThread: within(ownGroup(), "followThread", (n) => ({ threadSeq: 2, remove: isOdd(n) })),
   readBy: within(joinArchive, "readBy", () => ({ seq: 2, limit: MAX_PAGE_ITEMS })),
   setPreferences: within(joinArchive, "setPreferences", (n) => ({ muted: isOdd(n), clear: true })),
   sync: { ...plain("sync"), prepare: manyChats },

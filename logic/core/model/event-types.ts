@@ -47,7 +47,7 @@ const isOpen = (state: ConversationState) => state.settings.joinPolicy === "open
 
 export const EVENT_TYPES: { [Name in BodyName]-?: EventType<NonNullable<Event[Name]>> } = {
   message: {
-    apply: (transition) => transition.addMessage(),
+    apply: (transition, message) => transition.addMessage(message),
     about: null,
     revise: null,
     visibleTo: "members",

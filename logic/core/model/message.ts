@@ -10,9 +10,15 @@ import {
 
 export type MessageEvent = Event & { message: Message };
 
-/** What is left of a recalled message. The `clientId` stays, so that a late retry cannot bring the content back. */
-export const recalledForm = ({ messageId, clientId }: Message) =>
-  Message.create({ messageId, clientId, type: "text", recalled: true });
+/**
+ * What is left of a recalled message. The `clientId` stays, so that a late retry cannot bring the content back. A reply
+ * keeps its place in its thread.
+ */
+export const recalledForm = ({ messageId, clientId, threadSeq, alsoToTimeline }: Message) =>
+  Message.create({ messageId, clientId, threadSeq, alsoToTimeline, type: "text", recalled: true });
+
+/** Such a reply is not in the timeline, so it is neither the conversation's last message nor among its unread ones. */
+export const isOnlyInThread = ({ threadSeq, alsoToTimeline }: Message) => threadSeq !== undefined && !alsoToTimeline;
 
 export function withReaction(
   reactions: Reaction[],

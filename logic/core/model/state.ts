@@ -58,6 +58,8 @@ export class ConversationState {
   membersSeq = 0;
   revisedSeq = 0;
   lastMessageSeq = 0;
+  lastReplySeq = 0;
+  lastReplyAt = 0;
   prunedSeq = 0;
   isIndexed = false;
   memberCount = 0;
@@ -80,6 +82,8 @@ export class ConversationState {
     this.membersSeq = row.members_seq;
     this.revisedSeq = row.revised_seq;
     this.lastMessageSeq = row.last_message_seq;
+    this.lastReplySeq = row.last_reply_seq;
+    this.lastReplyAt = row.last_reply_at;
     this.prunedSeq = row.pruned_seq;
     this.isIndexed = row.is_indexed === 1;
     this.memberCount = row.member_count;
@@ -127,6 +131,8 @@ export class ConversationState {
       members_seq: this.membersSeq,
       revised_seq: this.revisedSeq,
       last_message_seq: this.lastMessageSeq,
+      last_reply_seq: this.lastReplySeq,
+      last_reply_at: this.lastReplyAt,
       member_count: this.memberCount,
       active_at: this.activeAt,
       changed_at: this.changedAt,

@@ -1,8 +1,9 @@
 import { addRange } from "../../../common/earlier-ranges.js";
 import type { ConversationMeta } from "../../../proto/gen/tidings/internal/v1/stored.js";
-import type { Created, Event, MemberChanged, MembersRemoved } from "../../../proto/gen/tidings/v1/event.js";
+import type { Created, Event, MemberChanged, MembersRemoved, Message } from "../../../proto/gen/tidings/v1/event.js";
 import type { MemberState, Role } from "../../database/tables.js";
 import { askedUntil } from "./join-requests.js";
+import { isOnlyInThread } from "./message.js";
 import { NO_META, NON_MEMBER, type ConversationState, type Member } from "./state.js";
 
 /** Called for each member whose row must be written. */
@@ -31,11 +32,17 @@ export class Transition {
     this.changed(userId, member);
   }
 
-  addMessage(): void {
+  addMessage(message: Message): void {
     const { state } = this;
     const { seq, sentAt } = this.event;
-    state.lastMessageSeq = seq;
-    state.activeAt = sentAt;
+    if (message.threadSeq) {
+      state.lastReplySeq = seq;
+      state.lastReplyAt = sentAt;
+    }
+    if (!isOnlyInThread(message)) {
+      state.lastMessageSeq = seq;
+      state.activeAt = sentAt;
+    }
     this.startSlowModeWait();
   }
 

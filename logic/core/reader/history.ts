@@ -9,7 +9,8 @@ import { isModeratorRow } from "../model/permissions.js";
 import type { LogicSettings } from "../settings.js";
 import { EventsBySeq, loadPresent } from "../store/events.js";
 import type { View } from "./conversation-reader.js";
-import { TailCache, type SizedEvent } from "./tail-cache.js";
+import { selectSeqs, TailCache, type SizedEvent } from "./tail-cache.js";
+import { withSummaries } from "./thread-summaries.js";
 
 /** The first read of a page is this long. Later ones go by the sizes seen, so that large events are not read in vain. */
 const FIRST_SLICE = 100;
@@ -109,7 +110,28 @@ export class History {
       if (!event?.message) return redactedEvent({ conversationId: ref.id, seq });
       return this.overlay(view, redactFor(view, present(event, undefined)));
     });
-    return this.limits.fitPage(events, (event) => encode(Event, event).length);
+    const shown = await withSummaries(
+      this.database.reads,
+      events.map((event) => [view, event]),
+    );
+    return this.limits.fitPage(shown, (event) => encode(Event, event).length);
+  }
+
+  /** Reads events of the reader's range in the order given, until a page is full. `covered` is how many `seqs` it got through. */
+  async readWhileFitting(view: View, seqs: number[]): Promise<{ items: Event[]; covered: number }> {
+    const read: SizedEvent[] = [];
+    let covered = 0;
+    let bytes = 0;
+    while (covered < seqs.length && bytes <= this.settings.maxPageBytes) {
+      const some = seqs.slice(covered, covered + FIRST_SLICE);
+      for (const stored of await this.redactAll(view, await selectSeqs(this.database.reads, view.state.key, some))) {
+        read.push(stored);
+        bytes += stored.bytes;
+      }
+      covered += some.length;
+    }
+    const items = this.limits.fitPage(read, (each) => each.bytes).map((each) => each.event);
+    return { items, covered: items.length < read.length ? seqs.indexOf(items.at(-1)!.seq) + 1 : covered };
   }
 
   private async redactAll(view: View, stored: SizedEvent[]): Promise<SizedEvent[]> {
@@ -117,9 +139,12 @@ export class History {
       this.database.reads,
       stored.map(({ event }) => [view.state.key, event]),
     );
-    return events.map((present, i) => {
-      const event = this.overlay(view, redactFor(view, present));
-      const hasGrown = event.edited ?? event.reacted?.removed;
+    const shown = await withSummaries(
+      this.database.reads,
+      events.map((present) => [view, this.overlay(view, redactFor(view, present))]),
+    );
+    return shown.map((event, i) => {
+      const hasGrown = event.edited ?? event.message?.thread ?? event.reacted?.removed;
       return { event, bytes: hasGrown ? encode(Event, event).length : stored[i]!.bytes };
     });
   }

@@ -45,6 +45,18 @@ async function select(db: Db, conversation: number, from: number, to: number): P
   });
 }
 
+/** Those of some events that are still kept, in the order given. */
+export async function selectSeqs(db: Db, conversation: number, seqs: number[]): Promise<SizedEvent[]> {
+  const rows = await db
+    .selectFrom("events")
+    .select(["seq", "payload"])
+    .where("conversation", "=", conversation)
+    .where("seq", "in", seqs)
+    .execute();
+  const bySeq = new Map(rows.map((row) => [row.seq, { event: eventOf(row), bytes: row.payload.length }]));
+  return seqs.flatMap((seq) => bySeq.get(seq) ?? []);
+}
+
 /** A replica that has reached the range and the last revision has no hole and no recalled text. */
 async function selectIfCaughtUp(replica: Db, { key, revisedSeq }: ConversationState, from: number, to: number) {
   const row = await replica

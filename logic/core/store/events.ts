@@ -5,6 +5,7 @@ import { selectInChunks, tuplesIn } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import type { Tables } from "../../database/tables.js";
 import { present, sourceSeqOf, storedForm, type PresentEvent } from "../model/event.js";
+import { isOnlyInThread } from "../model/message.js";
 
 export type EventRow = Insertable<Tables["events"]>;
 
@@ -29,7 +30,7 @@ export function rowOf(conversation: number, event: Event, frame?: Buffer): Event
     sender: event.senderId,
     client_id: message ? message.clientId : null,
     message_id: message ? message.messageId : null,
-    counts: message && !message.recalled ? 1 : 0,
+    counts: message && !message.recalled && !isOnlyInThread(message) ? 1 : 0,
     sent_at: event.sentAt,
     payload: frame && stored === event ? eventIn(frame) : encode(Event, stored),
   };

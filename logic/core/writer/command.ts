@@ -69,6 +69,8 @@ export interface Command<Result> {
   preload?: () => Promise<void>;
   /** Like `preload`, but only in a chat with `about` that has no message yet. */
   preloadIfUnopened?: () => Promise<void>;
+  /** Its extra writes run queries, so it keeps out of the commits of plain sends. */
+  hasQueries?: boolean;
   /** It may write so many rows that no other command should wait for it. It must be exclusive. */
   isHuge?: boolean;
   /** Throws a refusal, or returns what to do. It changes nothing itself, and may run more than once. */

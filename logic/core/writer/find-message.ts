@@ -30,6 +30,16 @@ export function requireUnrecalled(context: MessageSource, caller: Caller, seq: n
   return event;
 }
 
+export function requireNotReply({ threadSeq }: Message): void {
+  if (threadSeq)
+    throw new Refusal("INVALID_FIELD", `threadSeq names a reply, and threads do not nest. Its root is ${threadSeq}.`);
+}
+
+/** Refuses unless the message at `seq` can have a thread. A recalled root keeps its thread. */
+export function requireRoot(context: MessageSource, caller: Caller, seq: number): void {
+  requireNotReply(requireMessage(context, caller, seq).message);
+}
+
 export function requireOwnAndRecent(
   { state, now }: DecisionContext,
   caller: Caller,

@@ -54,7 +54,7 @@ export class PendingCommit implements DecisionContext {
   rewritten: Map<number, Event> | undefined = undefined;
   changedMembers: Map<string, Member> | undefined = undefined;
   writes: ExtraWrite[] | undefined = undefined;
-  /** All its events are messages, so its row changes in the same way as every other such row. */
+  /** All its events are messages outside threads, so its row changes in the same way as every other such row. */
   hasOnlyMessages = true;
   /** Some content was removed or replaced, so the database should scrub its old copies. */
   hasLostContent = false;
@@ -153,6 +153,7 @@ export class PendingCommit implements DecisionContext {
     this.remember(event);
     const exceptSession = skipSenderEcho ? caller.session : "";
     if (event.message) {
+      if (event.message.threadSeq) this.hasOnlyMessages = false;
       deliveriesOfEvent(state, event, frame, exceptSession, this.deliveries);
       this.runContentHooks(event, undefined, event);
     } else {

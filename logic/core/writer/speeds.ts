@@ -22,7 +22,8 @@ export class Speeds {
     const { caller, clientId, isHuge, userIds, seqs } = command;
     if (command.load || isHuge || (userIds && userIds.length > MAX_MEDIUM_USERS)) return SPEEDS.slow;
     if (seqs && seqs.length > MAX_MEDIUM_EVENTS) return SPEEDS.slow;
-    const isSmallSend = clientId !== undefined && !command.preload && caller.requestBytes <= MAX_FAST_BYTES;
+    const isSmallSend =
+      clientId !== undefined && !command.preload && !command.hasQueries && caller.requestBytes <= MAX_FAST_BYTES;
     return isSmallSend && !this.isDemoted(caller) ? SPEEDS.fast : SPEEDS.medium;
   }
 

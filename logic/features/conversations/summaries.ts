@@ -1,9 +1,11 @@
 import { conversationRefOf } from "../../../common/ids.js";
 import type { Conversation } from "../../../proto/gen/tidings/v1/conversations.js";
+import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { Caller } from "../../auth/caller.js";
 import { isLobby } from "../../core/model/permissions.js";
 import { ConversationState, NO_META } from "../../core/model/state.js";
 import { viewOf, type View } from "../../core/reader/conversation-reader.js";
+import { withSummaries } from "../../core/reader/thread-summaries.js";
 import { loadMemberRows, loadPairRules } from "../../core/store/conversations.js";
 import { EventsBySeq } from "../../core/store/events.js";
 import { selectInChunks } from "../../database/bulk.js";
@@ -34,16 +36,26 @@ export async function loadViews(db: Db, { userId }: Pick<Caller, "userId">, keys
   return states.map((state, i) => viewOf(state, userId, members[i]));
 }
 
+async function loadLastMessages(db: Db, views: View[]): Promise<Map<View, Event>> {
+  const withMessage = views.filter(({ state, minSeq, leftSeq }) => !leftSeq && state.lastMessageSeq >= minSeq);
+  const stored = await EventsBySeq.load(
+    db,
+    withMessage.map(({ state }) => [state.key, state.lastMessageSeq]),
+  );
+  const found = withMessage.flatMap((view) => {
+    const event = stored.get(view.state.key, view.state.lastMessageSeq);
+    return event ? [[view, event] as const] : [];
+  });
+  const events = await withSummaries(db, found);
+  return new Map(found.map(([view], i) => [view, events[i]!]));
+}
+
 /** Describes many conversations in a fixed number of queries. */
 export async function summarize(db: Db, views: View[], payer?: Caller): Promise<Conversation[]> {
-  const withMessage = views.filter(({ state, minSeq, leftSeq }) => !leftSeq && state.lastMessageSeq >= minSeq);
   const [unread, mentions, lastMessages, watermarks] = await Promise.all([
     countUnread(db, views, payer),
     findMentions(db, views, payer),
-    EventsBySeq.load(
-      db,
-      withMessage.map(({ state }) => [state.key, state.lastMessageSeq]),
-    ),
+    loadLastMessages(db, views),
     loadWatermarks(db, views),
   ]);
   const now = Date.now();
@@ -67,7 +79,8 @@ export async function summarize(db: Db, views: View[], payer?: Caller): Promise<
       readAt: row?.read_at ?? 0,
       unread: unread.get(key) ?? 0,
       mentioned: mentions.has(key),
-      lastMessage: lastMessages.get(key, state.lastMessageSeq),
+      lastMessage: lastMessages.get(view),
+      lastReplyAt: !leftSeq && state.lastReplySeq >= minSeq ? state.lastReplyAt : undefined,
       pinned: row?.pinned === 1,
       muted: row?.muted === 1,
       hidden: !leftSeq && state.lastMessageSeq < (row?.hidden_below_seq ?? 0),

@@ -2,9 +2,11 @@
 import { sql, type RawBuilder } from "kysely";
 import { chunks } from "../../../common/collections.js";
 import { qualify } from "../../../common/ids.js";
+import { PER_ROW, SHARED } from "../../api/costs.js";
 import type { Caller } from "../../auth/caller.js";
 import { POLICIES } from "../../core/model/kinds.js";
 import type { View } from "../../core/reader/conversation-reader.js";
+import { joinSpans, lengthOf, walkTimeline } from "../../core/reader/timeline.js";
 import { chargeForScan } from "../../core/store/scan-cost.js";
 import type { Db } from "../../database/database.js";
 import { EVERY_MEMBER } from "../messages/mentions.js";
@@ -13,6 +15,10 @@ import { hasNotBlocked } from "../users/ties.js";
 export const MAX_UNREAD = 999;
 /** How many events the first query counts: enough to reach the cap, even with some that are not messages. */
 const FIRST_WINDOW = 1100;
+/** Up to this many events are read one by one, replies and all, since finding the timeline among them takes a query. */
+const MAX_UNWALKED = 256;
+/** Reading this many replies costs about as much as one more range in a query. */
+const MAX_READ_GAP = 32;
 /** Well within SQLite's limit on an expression's depth. */
 const RANGES_PER_QUERY = 100;
 
@@ -40,6 +46,8 @@ interface Range {
   readerId: string;
   fromSeq: number;
   toSeq: number;
+  /** Replies in threads may lie between them. */
+  hasReplies: boolean;
 }
 
 const unreadRanges = (views: View[]): Range[] =>
@@ -51,6 +59,7 @@ const unreadRanges = (views: View[]): Range[] =>
       readerId: view.readerId,
       fromSeq: firstUnreadSeq(view),
       toSeq: view.state.lastMessageSeq,
+      hasReplies: view.state.lastReplySeq >= view.minSeq,
     }))
     .filter(({ fromSeq, toSeq }) => fromSeq <= toSeq);
 
@@ -79,6 +88,20 @@ async function countInto(
   }
 }
 
+/** The parts of a range that hold its first `size` events of the timeline, and where the rest of it begins. */
+async function nextWindow(db: Db, range: Range, size: number, payer?: Caller) {
+  if (!range.hasReplies || lengthOf(range) <= MAX_UNWALKED) {
+    const toSeq = Math.min(range.toSeq, range.fromSeq + size - 1);
+    return { parts: [{ ...range, toSeq }], restSeq: toSeq + 1 };
+  }
+  const { timeline, runs } = await walkTimeline(db, range.key, range, 1, size);
+  const spans = joinSpans(timeline, MAX_READ_GAP);
+  if (payer) payer.extraCost += SHARED + PER_ROW * spans.length;
+  chargeForScan(payer, runs.length);
+  const restSeq = Math.max(timeline.at(-1)?.toSeq ?? 0, runs.at(-1)?.toSeq ?? 0) + 1;
+  return { parts: spans.map((span) => ({ ...range, ...span })), restSeq };
+}
+
 /**
  * Unread counts by conversation key. A long log is counted in growing windows, and only as far as the cap. A run of
  * events that do not count has no bound, so `payer` is charged for all that were read.
@@ -87,12 +110,15 @@ export async function countUnread(db: Db, views: View[], payer?: Caller): Promis
   const counts = new Map<number, number>();
   let remaining = unreadRanges(views);
   for (let size = FIRST_WINDOW; remaining.length > 0; size *= 2) {
-    const windows = remaining.map((range) => ({ ...range, toSeq: Math.min(range.toSeq, range.fromSeq + size - 1) }));
+    const windows: Range[] = [];
+    for (const range of remaining) {
+      const { parts, restSeq } = await nextWindow(db, range, size, payer);
+      windows.push(...parts);
+      range.fromSeq = restSeq;
+    }
     await countInto(counts, db, "events", windows, () => sql`counts = 1`);
-    for (const { fromSeq, toSeq } of windows) chargeForScan(payer, toSeq - fromSeq + 1);
-    remaining = remaining
-      .map((range) => ({ ...range, fromSeq: range.fromSeq + size }))
-      .filter(({ key, fromSeq, toSeq }) => fromSeq <= toSeq && (counts.get(key) ?? 0) < MAX_UNREAD);
+    for (const window of windows) chargeForScan(payer, lengthOf(window));
+    remaining = remaining.filter(({ key, fromSeq, toSeq }) => fromSeq <= toSeq && (counts.get(key) ?? 0) < MAX_UNREAD);
   }
   return new Map([...counts].map(([key, count]) => [key, Math.min(count, MAX_UNREAD)]));
 }

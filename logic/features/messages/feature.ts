@@ -11,7 +11,7 @@ import { pruneReactions, reactionWrites } from "./reaction-index.js";
 import { reactionSweepJob } from "./reaction-sweep.js";
 import { reactionHandlers } from "./reactions.js";
 import { recallHandlers } from "./recall.js";
-import { sendHandlers } from "./send.js";
+import { sendHandlers, type AdmitReply } from "./send.js";
 import { messageAppSettings } from "./settings.js";
 import { typingHandlers } from "./typing.js";
 
@@ -27,9 +27,12 @@ export const messagesFeature = {
     await pruneReactions(db, conversation, throughSeq);
     await pruneMentions(db, conversation, throughSeq);
   },
-  create: (deps: Deps, { moderators, streams }: { moderators: Moderators; streams: Streams }) => ({
+  create: (
+    deps: Deps,
+    { moderators, streams, admitReply }: { moderators: Moderators; streams: Streams; admitReply: AdmitReply },
+  ) => ({
     handlers: [
-      ...sendHandlers(deps, moderators, streams),
+      ...sendHandlers(deps, moderators, streams, admitReply),
       ...editHandlers(deps, moderators),
       ...recallHandlers(deps),
       ...reactionHandlers(deps),

@@ -2,6 +2,7 @@ import { Refusal } from "../../../common/errors.js";
 import type { Message } from "../../../proto/gen/tidings/v1/event.js";
 import type { Caller } from "../../auth/caller.js";
 import { POLICIES } from "../../core/model/kinds.js";
+import { isOnlyInThread } from "../../core/model/message.js";
 import { isModerator } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { bulkWrite, type ExtraWrite } from "../../core/writer/command.js";
@@ -34,7 +35,7 @@ export function mentionWrites({ state, seq, senderId, before, after }: ContentCh
   const isSame = before
     ? before.mentions === after.mentions && before.mentionAll === after.mentionAll
     : after.mentions.length === 0 && !after.mentionAll;
-  if (isSame || !POLICIES[state.ref.kind].notifiesOffline) return undefined;
+  if (isSame || isOnlyInThread(after) || !POLICIES[state.ref.kind].notifiesOffline) return undefined;
   const writesOf = (message: Message | undefined, isRemoved: boolean) =>
     mentionedIn(message).map((user_id) =>
       write({ mention: { conversation: state.key, user_id, seq, sender: senderId }, isRemoved }),

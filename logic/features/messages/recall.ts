@@ -17,7 +17,7 @@ export const recallHandlers = ({ writer }: Deps): Handler[] => [
         const target = requireMessage(context, caller, seq);
         if (target.message.recalled) return combine(state);
         if (!isModerator(state, caller)) requireOwnAndRecent(context, caller, target, caller.app.recallWindowMs);
-        return combine(state, { events: [{ recalled: { seq } }] });
+        return combine(state, { events: [{ recalled: { seq, threadSeq: target.message.threadSeq } }] });
       },
     });
   }),

@@ -7,7 +7,7 @@ import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { requireCanPost, requireUsersMay } from "../../core/model/permissions.js";
 import type { Command, Decision, DecisionContext, ExtraWrite } from "../../core/writer/command.js";
-import { requireMessage } from "../../core/writer/find-message.js";
+import { requireMessage, requireRoot } from "../../core/writer/find-message.js";
 import { attachmentOf, findOwnUpload, findUpload, type UploadRow } from "../attachments/upload-rows.js";
 import type { Moderator, Moderators, Verdict } from "../moderation/moderator.js";
 import type { QuotaCheck } from "../quotas/quotas.js";
@@ -21,19 +21,28 @@ import { Opening } from "./opening.js";
 import { requireSlowModeWait } from "./slow-mode.js";
 import { messageIn } from "./validate.js";
 
-function requireSendable(context: DecisionContext, caller: Caller, { replyToSeq, mentionAll }: Message): void {
+function requireSendable(context: DecisionContext, caller: Caller, message: Message): void {
+  const { replyToSeq, threadSeq, mentionAll } = message;
   const { state, now } = context;
   requireCanPost(state, caller, now);
   requireSlowModeWait(state, caller, now);
   if (mentionAll) requireMayMentionAll(state, caller);
   // A reply to a recalled message is allowed, since it may have been written before the recall.
   if (replyToSeq) requireMessage(context, caller, replyToSeq);
+  if (threadSeq) requireRoot(context, caller, threadSeq);
 }
+
+/** Refuses a reply in a thread that cannot be sent, whatever its conversation's state. */
+export type AdmitReply = (ref: ConversationRef, caller: Caller, mentions: string[]) => void;
+
+/** A reply also reads its root, and writes rows for its thread and its followers. */
+const sendCost = (request: SendRequest) => mentionsCost(request) * (request.threadSeq ? 2 : 1);
 
 /** One send, as a command for the writer. */
 class SendCommand implements Command<SendResponse> {
   readonly clientId: string;
   readonly seqs: number[] | undefined;
+  readonly hasQueries: boolean;
   readonly load: Command<SendResponse>["load"];
   readonly preload: Command<SendResponse>["preload"];
   readonly preloadIfUnopened: Command<SendResponse>["preloadIfUnopened"];
@@ -53,9 +62,10 @@ class SendCommand implements Command<SendResponse> {
     private readonly verdict: Verdict | undefined,
     private readonly opening: Opening | undefined,
   ) {
-    const { clientId, replyToSeq, attachmentId } = request;
+    const { clientId, replyToSeq, threadSeq, attachmentId } = request;
     this.clientId = clientId;
-    this.seqs = replyToSeq ? [replyToSeq] : undefined;
+    this.seqs = replyToSeq || threadSeq ? [replyToSeq, threadSeq].filter((seq) => seq > 0) : undefined;
+    this.hasQueries = threadSeq > 0;
     this.load = attachmentId ? this.uploadLoader(attachmentId) : undefined;
     this.check = message.streaming ? deps.quotas.check(caller, [[OPEN_STREAMS]]) : undefined;
     this.preload = this.check?.preload;
@@ -122,7 +132,7 @@ class SendCommand implements Command<SendResponse> {
 
 /** The fields that the before-send hook gets for a send, besides the sender, the conversation and the text. */
 function detailsOf(
-  { clientId, type, data, replyToSeq, mentions, mentionAll, streaming, urgent }: Message,
+  { clientId, type, data, replyToSeq, threadSeq, mentions, mentionAll, streaming, urgent }: Message,
   attachmentId: string,
 ) {
   return {
@@ -132,6 +142,7 @@ function detailsOf(
     ...dataInJson(data),
     attachmentId,
     replyToSeq,
+    threadSeq,
     mentions,
     mentionAll,
     streaming,
@@ -139,7 +150,7 @@ function detailsOf(
   };
 }
 
-export function sendHandlers(deps: Deps, moderators: Moderators, streams: Streams): Handler[] {
+export function sendHandlers(deps: Deps, moderators: Moderators, streams: Streams, admitReply: AdmitReply): Handler[] {
   const { writer, limits } = deps;
 
   function submit(ref: ConversationRef, caller: Caller, request: SendRequest, message: Message, verdict?: Verdict) {
@@ -186,9 +197,10 @@ export function sendHandlers(deps: Deps, moderators: Moderators, streams: Stream
   }
 
   return [
-    command(["chat/send", "admin/send"], mentionsCost, (request, caller) => {
+    command(["chat/send", "admin/send"], sendCost, (request, caller) => {
       const ref = caller.conversationIn(request);
       const message = messageIn(request, caller, limits);
+      if (message.threadSeq) admitReply(ref, caller, message.mentions);
       if (message.streaming) requireUsersMay(caller, "stream");
       const moderator = moderators.get(caller.app);
       return moderator ? review(moderator, ref, caller, request, message) : submit(ref, caller, request, message);

@@ -22,6 +22,8 @@ export function messageIn(request: SendRequest, caller: Caller, limits: Limits):
   if (urgent && !caller.viaApiKey && !caller.app.usersMaySendUrgent) {
     throw new Refusal("FORBIDDEN", "In this app only the backend sends urgent messages.");
   }
+  if (request.alsoToTimeline && !request.threadSeq)
+    throw new Refusal("INVALID_FIELD", "alsoToTimeline is for a reply in a thread. Give threadSeq too.");
   return {
     messageId: "",
     clientId: checkId("clientId", request.clientId),
@@ -41,5 +43,7 @@ export function messageIn(request: SendRequest, caller: Caller, limits: Limits):
     reactions: [],
     revisedSeq: 0,
     editedSeq: 0,
+    threadSeq: request.threadSeq || undefined,
+    alsoToTimeline: request.alsoToTimeline || undefined,
   };
 }

@@ -11,14 +11,12 @@ import type { Db } from "../../database/database.js";
 import { readProfiles } from "../users/profiles.js";
 import { countBadges } from "./badges.js";
 import type { BadgeDeps } from "./deps.js";
-import { loadTargets, type NotificationTarget, type Reachable } from "./recipients.js";
+import { loadTargets, searchedSpan, type NotificationTarget, type Reachable } from "./recipients.js";
 import { decide, ruleAgainstAll, type AppRules, type Rule, type Verdict } from "./rules.js";
 
 /** No device takes more, and it keeps a page of the longest messages to a few megabytes. */
 const MAX_TEXT_BYTES = 4000;
 const EVENTS_PER_ROUND = 1000;
-/** How many events of a job are searched, for example for a mention of someone who muted the conversation. */
-const MAX_EVENTS_SEARCHED = 10_000;
 
 export type Decided = Verdict & { target: NotificationTarget; user: Reachable };
 
@@ -35,8 +33,8 @@ export async function decideAll(
 ): Promise<Decided[]> {
   const decided: Decided[] = [];
   let searches = targets.map((target) => {
-    const top = Math.min(target.job.toSeq || Infinity, target.state.lastMessageSeq);
-    return { target, top, bottom: Math.max(target.job.fromSeq, top - MAX_EVENTS_SEARCHED), users: target.users };
+    const { fromSeq, toSeq } = searchedSpan(target.job, target.state);
+    return { target, top: toSeq, bottom: fromSeq, users: target.users };
   });
   for (let step = 1; ; step *= 8) {
     searches = searches.filter(({ top, bottom }) => top >= bottom);
@@ -120,6 +118,7 @@ export async function check(
       type: message.type,
       text: isShown ? shownTextOf(message) : "",
       urgent: message.urgent,
+      threadSeq: message.threadSeq,
       badgeOnly: false,
       recipients: group.map(({ user: { userId, user, devices }, previews, mentioned }) => ({
         userId,

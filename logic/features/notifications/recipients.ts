@@ -7,15 +7,19 @@ import type { App, Apps } from "../../auth/apps.js";
 import { bannedAmong } from "../../auth/bans.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { viewOf, type View } from "../../core/reader/conversation-reader.js";
+import type { Span } from "../../core/reader/timeline.js";
 import { loadMemberRows, loadStates } from "../../core/store/conversations.js";
 import { selectInChunks } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import { firstUnreadSeq } from "../conversations/unread.js";
+import { findFollowsIn, threadsOf } from "../threads/followers.js";
 import { isAllowedEndpoint } from "./device-tokens.js";
 import { loadDevices } from "./devices.js";
 import type { OfflineRecipient } from "./rules.js";
 
 const NOBODY: readonly string[] = [];
+/** How many events of a job are searched, for example for a mention of someone who muted the conversation. */
+const MAX_EVENTS_SEARCHED = 10_000;
 
 export type Reachable = OfflineRecipient & { user: Qualified; devices: Device[] };
 
@@ -30,6 +34,12 @@ export interface NotificationTarget {
 
 /** The first event that a member may see, and has neither read nor hidden. */
 export const firstWantedSeq = (view: View) => Math.max(firstUnreadSeq(view), view.row!.hidden_below_seq);
+
+/** The events of a job among which a message is looked for. */
+export function searchedSpan(job: NotificationJob, state: ConversationState): Span {
+  const toSeq = Math.min(job.toSeq || Infinity, Math.max(state.lastMessageSeq, state.lastReplySeq));
+  return { fromSeq: Math.max(job.fromSeq, toSeq - MAX_EVENTS_SEARCHED), toSeq };
+}
 
 async function loadUserFacts(db: Db, users: Qualified[]) {
   const [choices, blocks, banned, signOuts] = await Promise.all([
@@ -108,6 +118,15 @@ export async function loadTargets(
     loadUserFacts(db, [...new Set(reachable.flatMap(({ found }) => found.map(({ user }) => user)))]),
   ]);
 
+  const follows = await findFollowsIn(
+    db,
+    reachable.map(({ job, found }, i) => ({
+      state: states[i]!,
+      span: searchedSpan(job, states[i]!),
+      users: found.map(({ user }) => user),
+    })),
+  );
+
   let next = 0;
   return reachable.map(({ index, job, app, found }, i) => {
     const state = states[i]!;
@@ -126,6 +145,7 @@ export async function loadTargets(
         isMuted: row?.muted === 1,
         blockedIds: blocks.get(user)?.map(({ id }) => id) ?? NOBODY,
         previews: previews.get(user),
+        threads: view && follows[i] && threadsOf(view, follows[i].get(user)),
       };
     });
     return { index, job, app, state, users };

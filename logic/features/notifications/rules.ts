@@ -24,6 +24,14 @@ export interface OfflineRecipient {
   blockedIds: readonly string[];
   /** Their own choice, if they made one. */
   previews: boolean | undefined;
+  /** Only if what they missed may have replies in threads. */
+  threads?: {
+    /** The first event that they may see, and the first since they joined. */
+    minSeq: number;
+    joinedSeq: number;
+    /** Their read mark in each of those threads that they follow, by its root. */
+    readSeqs: ReadonlyMap<number, number>;
+  };
 }
 
 export interface AppRules extends Pick<App["notifications"], "delayMs" | "previews"> {
@@ -42,6 +50,7 @@ export type Rule =
   | "SIGNED_OUT"
   | "EXPIRED"
   | "SENDER_BLOCKED"
+  | "NOT_FOLLOWING"
   | "MUTED";
 
 export interface Verdict {
@@ -72,8 +81,25 @@ export function dueAt(event: MessageEvent, delayMs: number, now: number): number
 export function ruleAgainstAll(user: OfflineRecipient, seq: number): Rule | undefined {
   if (!user.isMember) return "NOT_MEMBER";
   if (user.isBanned) return "USER_BANNED";
-  if (seq < user.firstUnreadSeq) return seq <= user.readSeq ? "ALREADY_READ" : "HIDDEN";
-  return undefined;
+  const mayBeInThread = user.threads && seq >= Math.max(user.threads.minSeq, user.threads.joinedSeq);
+  return mayBeInThread ? undefined : ruleOfTimeline(user, seq);
+}
+
+function ruleOfTimeline(user: OfflineRecipient, seq: number): Rule | undefined {
+  if (seq >= user.firstUnreadSeq) return undefined;
+  return seq <= user.readSeq ? "ALREADY_READ" : "HIDDEN";
+}
+
+/** A reply that is only in its thread goes by that thread's read mark. To one who cannot see its root, it is a plain message. */
+function ruleOfPlace(user: OfflineRecipient, event: MessageEvent): Rule | undefined {
+  const { message, seq } = event;
+  const { threadSeq } = message;
+  if (!threadSeq || !user.threads || threadSeq < user.threads.minSeq) return ruleOfTimeline(user, seq);
+  const readSeq = user.threads.readSeqs.get(threadSeq);
+  if (readSeq !== undefined && seq <= readSeq) return "ALREADY_READ";
+  if (message.alsoToTimeline) return ruleOfTimeline(user, seq);
+  if (readSeq !== undefined) return undefined;
+  return isMentioned(user, event) ? ruleOfTimeline(user, seq) : "NOT_FOLLOWING";
 }
 
 const isMentioned = ({ userId }: OfflineRecipient, { message }: MessageEvent) =>
@@ -83,7 +109,7 @@ const isMentioned = ({ userId }: OfflineRecipient, { message }: MessageEvent) =>
 export function ruleAgainst(user: OfflineRecipient, event: MessageEvent, app: AppRules, now: number): Rule | undefined {
   const { message, senderId, seq, sentAt } = event;
   if (senderId === user.userId) return "OWN_MESSAGE";
-  const general = ruleAgainstAll(user, seq);
+  const general = ruleAgainstAll(user, seq) ?? ruleOfPlace(user, event);
   if (general) return general;
   if (message.recalled) return "RECALLED";
   if (sentAt < user.signedOutAt) return "SIGNED_OUT";

@@ -67,8 +67,9 @@ function decideErasure(context: DecisionContext, userId: string, seqs: number[])
   const unpinned = own
     .filter(({ seq }) => state.meta.pinnedSeqs.includes(seq))
     .map(({ seq }) => ({ pinned: { seq, removed: true } }));
+  const threadSeqs = own.flatMap(({ message }) => (message.threadSeq && !message.recalled ? [message.threadSeq] : []));
   return {
-    events: [{ erased: { userId } }, ...unpinned],
+    events: [{ erased: { userId, threadSeqs } }, ...unpinned],
     rewrites,
     result: { count: rewrites.length, fromSeq: state.head, toSeq: state.head + 1 + unpinned.length },
   };

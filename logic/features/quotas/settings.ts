@@ -13,6 +13,11 @@ export const quotaAppSettings = {
       receivedRequests: integer(0).default(5000).describe("Open friend requests and invitations to a user."),
       openStreams: integer(0).default(100).describe("Streamed messages that a user has open."),
       openReports: integer(0).default(100).describe("A user's reports that the backend has not resolved."),
+      followedThreads: integer(0)
+        .default(1000)
+        .describe(
+          "Threads that a user has asked to follow. They also follow the latest so many that they wrote in, and that mention them.",
+        ),
       storedFiles: integer(0).default(50_000).describe("A user's files, sent or not."),
       storedBytes: integer(0)
         .default(20 * 2 ** 30)
@@ -20,7 +25,7 @@ export const quotaAppSettings = {
     })
     .prefault({})
     .describe(
-      "What one user may have: `made`, `joined`, `friends`, `blocks`, `chatsPerPair`, `sentRequests`, `receivedRequests`, `openStreams`, `openReports`, `storedFiles` and `storedBytes`.",
+      "What one user may have: `made`, `joined`, `friends`, `blocks`, `chatsPerPair`, `sentRequests`, `receivedRequests`, `openStreams`, `openReports`, `followedThreads`, `storedFiles` and `storedBytes`.",
     ),
 };
 

@@ -39,6 +39,7 @@ export function referenceOf({ job, content }: Notification) {
   return {
     conversationId: job.conversationId,
     seq: content.seq,
+    threadSeq: content.threadSeq,
     messageId: content.messageId,
     senderId: content.senderId,
   };

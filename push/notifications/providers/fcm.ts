@@ -57,10 +57,10 @@ function outcomeOf(response: HttpAnswer): Outcome {
 
 /** A device token does not reveal its platform, so the message has a part for each platform. */
 function messageOf(notification: Notification, shown: TitleAndBody, dataOnly: boolean) {
-  const { urgent, seq } = notification.content;
+  const { urgent, seq, threadSeq } = notification.content;
   const { badge } = notification.recipient;
   const tag = collapseIdOf(notification);
-  const reference = { ...referenceOf(notification), seq: String(seq) };
+  const reference = { ...referenceOf(notification), seq: String(seq), threadSeq: threadSeq?.toString() };
   const android = { priority: "HIGH", ttl: `${LIFE_SECONDS}s` };
   const apns = { headers: apnsHeadersOf(notification), payload: { aps: apsOf(notification, shown) } };
   const webpush = { headers: { Urgency: "high", TTL: String(LIFE_SECONDS) } };

@@ -13,6 +13,7 @@ function jsonOf(notification: Notification): string {
     userId: recipient.userId,
     conversationId: job.conversationId,
     seq: content.seq,
+    threadSeq: content.threadSeq,
     senderId: content.senderId,
     text: shownText(notification),
     messageId: content.messageId,

@@ -82,6 +82,8 @@ export const USER_ROWS: Record<string, [ParamsOf, string[]]> = {
   getConversation: [group(), READERS],
   getUnreadTotal: [fixed(), ANYONE],
   markRead: [message(), MEMBERS],
+  listThreads: [group(), READERS],
+  followThread: [({ conversationId, seq }) => ({ conversationId, threadSeq: seq }), MEMBERS],
   readBy: [message(), MEMBERS],
   setPreferences: [group({ muted: true }), MEMBERS],
   sync: [fixed(), ANYONE],

@@ -123,6 +123,11 @@ export const ROWS: Record<string, Row> = {
       (await tess.call("getConversation", { conversationId })).peerReadSeq > 0,
     silenced: "allowed",
   },
+  listThreads: own(),
+  followThread: own(async ({ pat, tess }) => {
+    const { conversationId, seq } = await tess.send(pat.id, "hi");
+    return { conversationId, threadSeq: seq };
+  }),
   readBy: {
     async arrange(scene) {
       const sent = at(await scene.pat.send((await groupOf(scene, [scene.tess.id])).conversationId, "hi"));

@@ -3,8 +3,9 @@ import type { SchemaBuilder } from "../../schema-builder.js";
 import { addChatState } from "./chats.js";
 import { addDeliveryTables } from "./deliveries.js";
 import { addOperators } from "./operators.js";
+import { addThreads } from "./threads.js";
 
-const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [addChatState, addOperators, addDeliveryTables];
+const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [addChatState, addOperators, addDeliveryTables, addThreads];
 
 export async function addFeatureTables(schema: SchemaBuilder): Promise<void> {
   for (const step of STEPS) await step(schema);
