@@ -15,13 +15,18 @@ function optionsFor(server: TestServer, more: object) {
 }
 
 /** Runs Node in the checkout, with the server's secrets and addresses, and gives its output. It must end by itself. */
-export async function runScript(server: TestServer, args: string[], cwd = ROOT): Promise<string> {
-  return (await promisify(execFile)(process.execPath, args, { ...optionsFor(server, {}), cwd, timeout: WAIT_MS }))
+export async function runScript(server: TestServer, args: string[], cwd = ROOT, env = {}): Promise<string> {
+  return (await promisify(execFile)(process.execPath, args, { ...optionsFor(server, env), cwd, timeout: WAIT_MS }))
     .stdout;
 }
 
 /** Has a script running during `test`, from its first line of output on. */
-export async function whileRunning(server: TestServer, args: string[], env: object, test: () => Promise<void>) {
+export async function whileRunning(
+  server: TestServer,
+  args: string[],
+  env: object,
+  test: (output: () => string) => Promise<void>,
+) {
   const child = spawn(process.execPath, args, optionsFor(server, env));
   const ended = once(child, "exit");
   let [output, complaints] = ["", ""];
@@ -33,7 +38,7 @@ export async function whileRunning(server: TestServer, args: string[], env: obje
       () => output,
       () => complaints,
     );
-    await test();
+    await test(() => output);
     expect(complaints).toBe("");
   } finally {
     child.kill();

@@ -5,7 +5,7 @@ import { pageCost } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
 import { FOREVER } from "../../auth/sanctions.js";
 import { checkChoice } from "../../core/model/limits.js";
-import { isLobby, requireRank } from "../../core/model/permissions.js";
+import { isDeleted, isLobby, requireRank } from "../../core/model/permissions.js";
 import { chargeForScan } from "../../core/store/scan-cost.js";
 import type { Deps } from "./deps.js";
 import { readReasons } from "./sanctions.js";
@@ -18,7 +18,7 @@ export const listMembersHandlers = ({ reader, database, limits }: Deps): Handler
     const limit = limits.pageSize(request.limit);
     const after = fromCursor(request.cursor, z.string()) ?? "";
     const [state] = await reader.load(caller.conversationIn(request), caller.userId);
-    const isClosed = caller.isSystem && state.meta.closed;
+    const isClosed = caller.isSystem && state.meta.closed && !isDeleted(state);
     if (!isClosed) requireRank(state, caller, wanted === "member" && !isLobby(state.ref) ? "member" : "admin");
 
     const rows = await database.reads

@@ -1,5 +1,6 @@
 import { newWebhookSecret, StreamBackend } from "../../support/backends.js";
 import { at, put, useAttachmentsFolder } from "../../support/content.js";
+import { oldestRelease } from "../../support/first-release.js";
 import { describeBothModes, range, refusal, texts, TRANSPORTS } from "../../support/index.js";
 import { about, befriend, createUsers, listed, outcome, pagesOf } from "../../support/users.js";
 
@@ -14,17 +15,14 @@ const apps = {
 const setup = { apps, env: { TIDINGS_INBOX_THRESHOLD: 20 }, before: useAttachmentsFolder };
 
 describeBothModes("several chats for one pair", setup, (server) => {
-  const oldestRelease = async () =>
-    String((await server.sql("SELECT value FROM installation WHERE name = 'oldestRelease'"))[0]!.value);
-
   test("the first one that is stored keeps release 0.1.0 out", async () => {
     const [alice, bob] = await createUsers(server, ["alice", "bob"]);
     await alice.send(bob.id, "in the main chat");
     await bob.call("block", { userId: alice.id });
     expect(await outcome(alice.send(bob.id, "refused", { about: "bike" }))).toBe("BLOCKED");
-    expect(await oldestRelease()).toBe("0.1.0");
+    expect(await oldestRelease(server)).toBe("0.1.0");
     await alice.send("carol", "stored", { about: "bike" });
-    expect(await oldestRelease()).toBe("0.2.0");
+    expect(await oldestRelease(server)).toBe("0.2.0");
   });
 
   test.each(TRANSPORTS)("each has its own log and unread count, over %s", async (transport) => {
