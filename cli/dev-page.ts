@@ -19,7 +19,7 @@ export interface DevPage {
 export function addDevPage(port: FastifyInstance, page: DevPage): void {
   const origins = ["'self'", ...page.fileOrigins].join(" ");
   servePage(port, "/", new URL("../web/page/", import.meta.url), [
-    `img-src ${origins}`,
+    `img-src ${origins} data:`,
     `connect-src ${origins} ${new URL(page.wsUrl).origin}`,
   ]);
 

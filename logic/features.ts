@@ -5,6 +5,7 @@ import { broadcastFeature } from "./features/broadcast/feature.js";
 import { conversationsFeature } from "./features/conversations/feature.js";
 import { deletionFeature } from "./features/deletion/feature.js";
 import { feedFeature } from "./features/feed/feature.js";
+import { forwardingFeature } from "./features/forwarding/feature.js";
 import { jobsFeature } from "./features/jobs/feature.js";
 import { lobbiesFeature } from "./features/lobbies/feature.js";
 import { lookupFeature } from "./features/lookup/feature.js";
@@ -36,6 +37,7 @@ export const FEATURES = {
   threads: threadsFeature,
   moderation: moderationFeature,
   attachments: attachmentsFeature,
+  forwarding: forwardingFeature,
   streams: streamsFeature,
   messages: messagesFeature,
   conversations: conversationsFeature,
@@ -67,6 +69,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
   // Many features use these two as they use the core's services.
   const services = { ...core, storedJobs: jobs.storedJobs, quotas: quotas.quotas };
   const moderation = moderationFeature.create(core);
+  const attachments = attachmentsFeature.create({ ...core, findReportedFile });
   const streams = streamsFeature.create(core, moderation);
   const conversations = conversationsFeature.create(core);
   const threads = threadsFeature.create(services);
@@ -76,7 +79,12 @@ export function createFeatures(core: Core): FeatureInstance[] {
     quotas,
     threads,
     moderation,
-    attachments: attachmentsFeature.create({ ...core, findReportedFile }),
+    attachments,
+    forwarding: forwardingFeature.create({
+      ...core,
+      createUpload: moderation.wrapHandler!(attachments.createUpload),
+      copyFile: attachments.copyFile,
+    }),
     streams,
     messages: messagesFeature.create(services, {
       moderators: moderation.moderators,

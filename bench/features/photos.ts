@@ -18,7 +18,7 @@ function photoOf(width: number, height: number): Promise<Buffer> {
 async function uploadAndSend(user: User, body: Buffer): Promise<{ conversationId: string; seq: number }> {
   const file = { to: "bob", name: "photo.jpg", contentType: "image/jpeg", size: body.length };
   const { url, attachmentId } = await user.call<{ url: string; attachmentId: string }>("createUpload", file);
-  const { status } = await fetch(url, { method: "PUT", body: body as BodyInit });
+  const { status } = await fetch(url, { method: "PUT", body });
   if (status !== 204) throw new Error(`the upload got ${status}`);
   return user.call("send", { to: "bob", clientId: randomUUID(), type: "image", attachmentId });
 }
@@ -45,7 +45,9 @@ export async function run({ small }: { small: boolean }): Promise<void> {
         const { conversationId, seq } = await uploadAndSend(alice, photo);
         const what = `${name} (${width} × ${height}, ${Math.round(photo.length / 1000)} kB)`;
         show(`${what}: upload and send`, await medianMs(rounds, () => uploadAndSend(alice, photo)), "ms");
-        //FORWARD
+        const forward = () =>
+          alice.call("send", { to: "carol", clientId: randomUUID(), forwardOf: { conversationId, seq } });
+        show(`${what}: forward`, await medianMs(rounds, forward), "ms");
       }
     },
     { isStandalone: true },

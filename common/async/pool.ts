@@ -10,6 +10,16 @@ export class Pool<Item> {
     return new Promise((resolve) => this.borrowers.push(resolve));
   }
 
+  /** Holds an item for as long as `work` takes. */
+  async lend<Result>(work: (item: Item) => Promise<Result>): Promise<Result> {
+    const item = await this.take();
+    try {
+      return await work(item);
+    } finally {
+      this.put(item);
+    }
+  }
+
   put(item: Item): void {
     const borrower = this.borrowers.shift();
     if (borrower) borrower(item);

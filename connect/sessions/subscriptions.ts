@@ -8,9 +8,10 @@ import type { Buckets } from "./buckets.js";
 import { RESYNC, type Frame } from "../transport/frame.js";
 import type { Outcome } from "../transport/protocol.js";
 import type { Session } from "./session.js";
-import { isWatch, narrowedTo, presenceFrame } from "./watches.js";
+import { isPresenceWatch, isProfileWatch, narrowedTo, presenceFrame } from "./watches.js";
 
-const MAX_TOPICS_PER_SESSION = 2000;
+/** Room for 1,000 each of presences, profiles and lobbies. */
+const MAX_TOPICS_PER_SESSION = 3000;
 /** If a subscription holds more frames than this, they are replaced by one resync. */
 const MAX_HELD_FRAMES = 1000;
 const RECHECK_PAUSE_MS = 1000;
@@ -30,7 +31,7 @@ interface Subscription {
   held: Frame[] | undefined;
   /** The number of the newest check that was answered. An older check's answer may come later, and is out of date. */
   lastCheck: number;
-  /** Since when logic withholds the topic's frames from this session, or 0. Only a watch of presence is withheld. */
+  /** Since when logic withholds the topic's frames from this session, or 0. Only a watch of a user is withheld. */
   withheldAt: number;
 }
 
@@ -51,7 +52,7 @@ export class Subscriptions {
   ) {}
 
   notify(topic: Qualified, frame: Frame, exceptSession = ""): void {
-    const needsLookUp = this.pendingChecks > 0 || isWatch(topic);
+    const needsLookUp = this.pendingChecks > 0 || isPresenceWatch(topic) || isProfileWatch(topic);
     this.buckets.forEachSubscriber(topic, (session) => {
       if (session.id === exceptSession) return;
       const subscription = needsLookUp ? this.bySession.get(session)!.get(topic) : undefined;
@@ -74,12 +75,15 @@ export class Subscriptions {
 
     const own = this.bySession.get(session) ?? new Map<Qualified, Subscription>();
     const added: Subscription[] = [];
+    // Each call adds to the watched profiles, so keeping each one's params would have no bound.
+    const withoutParams = { ...subscribeCall, call: { ...subscribeCall.call, params: NO_BYTES } };
     for (const name of effect.subscribe) {
       const topic = qualify(session.app, name);
       const kept = own.get(topic);
+      const call = isProfileWatch(topic) ? withoutParams : subscribeCall;
       // Keep only the newest call. Otherwise a watch list that keeps changing would keep every earlier call in memory.
-      if (kept) kept.subscribeCall = subscribeCall;
-      else added.push({ topic, subscribeCall, pendingChecks: 0, held: undefined, lastCheck: 0, withheldAt: 0 });
+      if (kept) kept.subscribeCall = call;
+      else added.push({ topic, subscribeCall: call, pendingChecks: 0, held: undefined, lastCheck: 0, withheldAt: 0 });
     }
     if (own.size + added.length > MAX_TOPICS_PER_SESSION) {
       const message = `A connection follows at most ${MAX_TOPICS_PER_SESSION} lobbies and users. Leave some first.`;
@@ -109,6 +113,8 @@ export class Subscriptions {
 
   /** Checks one topic, or all, with logic again, since the session may have missed its eviction. */
   recheck(session: Session, topic?: Qualified): void {
+    // After a resync, a client must read its profiles again anyway, and that watches them anew.
+    for (const each of this.bySession.get(session)?.keys() ?? []) if (isProfileWatch(each)) this.drop(session, each);
     const own = [...(this.bySession.get(session)?.values() ?? [])].filter((each) => !topic || each.topic === topic);
     for (const [subscribeCall, subscriptions] of groupBy(own, (each) => each.subscribeCall))
       this.checkUntilAnswered(session, subscribeCall, this.beginCheck(session, subscriptions));
@@ -149,7 +155,7 @@ export class Subscriptions {
           const hasChanged = withheld.has(unqualify(topic)) !== withheldAt > 0;
           if (hasChanged) subscription.withheldAt = withheldAt ? 0 : Date.now();
           // The answer to a first check goes to the client. Of a later one, it would otherwise learn nothing.
-          if (hasChanged && !isFirst)
+          if (hasChanged && !isFirst && isPresenceWatch(topic))
             session.notify(presenceFrame(topic, answer, withheldAt || subscription.withheldAt));
         }
         subscription.pendingChecks--;

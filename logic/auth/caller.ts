@@ -47,7 +47,8 @@ export class Caller {
   constructor(
     readonly app: App,
     origin: Origin,
-    readonly requestBytes = 0,
+    /** A forward adds the content that it stands for. */
+    public requestBytes = 0,
   ) {
     this.userId = origin.userId;
     this.session = origin.session;

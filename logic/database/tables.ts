@@ -111,6 +111,8 @@ export interface Tables {
     profile: Uint8Array | null;
     /** Apart from the profile, which a node of 0.1.0 would rewrite without it. */
     backend_data: Uint8Array | null;
+    /** Counts the changes to the profile. */
+    profile_version: Generated<number>;
   };
   list_items: { user: Qualified; list: ListName; id: string; seq: number; removed: Flag; payload: Uint8Array };
 }

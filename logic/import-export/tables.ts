@@ -24,6 +24,7 @@ export const TRANSIENT: Partial<Record<keyof Tables, string>> = {
   operator_sessions: "Operators sign in to the new installation afresh.",
   pairs: "It holds only locks, and a commit makes a missing row again.",
   erasures: "It only makes it quicker to erase a user again.",
+  profile_pauses: "It delays announcements to connections that the move ends.",
   badges: "The next notification writes a user's row again.",
   user_activity: "It is a short record of what happened at the old installation.",
   notification_records: "It is a short record of what happened at the old installation.",

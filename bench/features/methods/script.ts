@@ -81,6 +81,9 @@ async function messages(
   const file = { ...at, seq: (await untimed("send", message(at, "", { type: "file", attachmentId }))).seq };
   await ben("getDownloadUrl", file);
   await backend("getDownloadUrl", file);
+  const avatars = [`tidings:${attachmentId}`];
+  await ben("getAvatarUrls", { avatars });
+  await backend("getAvatarUrls", { avatars });
 }
 
 /** What a group's owner and the backend both do. */

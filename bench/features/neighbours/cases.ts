@@ -155,6 +155,7 @@ export const CASES: Record<string, Case> = {
   },
   typing: plain("typing", ({ userId }, n) => ({ conversationId: `private:a-peer-${n}:${userId}` })),
   createUpload: plain("createUpload", () => ({ to: "peer", name: "n".repeat(255), size: 1 << 20 })),
+  getAvatarUrls: plain("getAvatarUrls", () => ({ avatars: Array<string>(100).fill(`tidings:${"0".repeat(32)}`) })),
   getDownloadUrl: within(sentFile, "getDownloadUrl", () => ({ seq: 1 })),
 
   listConversations: { ...plain("listConversations", () => ({ limit: MAX_PAGE_ITEMS })), prepare: manyChats },
@@ -217,5 +218,6 @@ export const CASES: Record<string, Case> = {
       { items: CROWD.map((other) => ({ conversationId: `private:${userId}:${other}`, seq: n + 1 })) },
     ],
   },
+  watchProfiles: plain("watchProfiles", () => ({ userIds: CROWD.slice(0, 100), unwatchIds: CROWD.slice(0, 100) })),
   watchPresence: plain("watchPresence", (_scene, n) => ({ userIds: isOdd(n) ? CROWD : idsOf("contact") })),
 };

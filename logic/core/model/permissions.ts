@@ -46,6 +46,12 @@ export function requireUsersMay({ app, viaApiKey }: Caller, action: keyof App["u
   throw new Refusal("FORBIDDEN", `In this app only the backend may do this (usersMay.${action}).`);
 }
 
+/** Refuses a change to a field of the caller's profile that the app keeps to its backend. */
+export function requireUnlocked({ app, viaApiKey }: Caller, field: App["lockedProfileFields"][number]): void {
+  if (viaApiKey || !app.lockedProfileFields.includes(field)) return;
+  throw new Refusal("FORBIDDEN", `In this app only the backend may change ${field} (lockedProfileFields).`);
+}
+
 /** Refuses a caller who is silenced in the whole app. */
 export function requireUnsilenced({ silencedUntil }: Caller): void {
   if (silencedUntil > 0 && silencedUntil > Date.now())

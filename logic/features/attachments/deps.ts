@@ -10,6 +10,7 @@ export type Deps = Pick<
   | "httpUrl"
   | "installation"
   | "apps"
+  | "credentials"
   | "database"
   | "reader"
   | "history"

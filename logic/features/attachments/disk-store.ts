@@ -1,9 +1,10 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
-import { mkdir, open, rename, rm, statfs, writeFile } from "node:fs/promises";
+import { link, mkdir, open, rename, rm, statfs, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { SettingError } from "../../../common/config/settings.js";
 import { Refusal } from "../../../common/errors.js";
+import { copyByStream } from "./stream-copy.js";
 import type { ByteRange, FileStore } from "./store.js";
 
 const PRIVATE_FOLDER = { recursive: true, mode: 0o700 };
@@ -16,6 +17,11 @@ export class NoRoom extends Refusal {
   constructor() {
     super("FULL", "The server's disk has no room for this file (TIDINGS_DISK_RESERVE_BYTES). Try again later.");
   }
+}
+
+async function syncFolderOf(path: string): Promise<void> {
+  const folder = await open(dirname(path));
+  await folder.sync().finally(() => folder.close());
 }
 
 export class DiskStore implements FileStore {
@@ -68,8 +74,21 @@ export class DiskStore implements FileStore {
       throw (error as NodeJS.ErrnoException).code === "ENOSPC" ? new NoRoom() : error;
     }
     // Without this, a power cut could bring the old content back.
-    const folder = await open(dirname(draft));
-    await folder.sync().finally(() => folder.close());
+    await syncFolderOf(draft);
+  }
+
+  /** A hard link takes no time and no room. That is safe because no file is ever changed in place. */
+  async copy(fromId: string, toId: string, size: number, signal: AbortSignal): Promise<boolean> {
+    const path = this.pathOf(toId);
+    await mkdir(dirname(path), PRIVATE_FOLDER);
+    try {
+      await link(this.pathOf(fromId), path);
+    } catch {
+      // Some file systems have no links, and each limits how many one file has.
+      return copyByStream(this, fromId, toId, size, signal);
+    }
+    await syncFolderOf(path);
+    return true;
   }
 
   async read(id: string, range?: ByteRange): Promise<Readable | undefined> {

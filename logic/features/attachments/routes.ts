@@ -1,16 +1,20 @@
-import { Refusal } from "../../../common/errors.js";
 import { parseConversationRef } from "../../../common/ids.js";
 import { OWN_QUERIES } from "../../api/costs.js";
 import { route, type Route } from "../../api/route.js";
-import { bannedAmong } from "../../auth/bans.js";
-import { Caller } from "../../auth/caller.js";
+import { isAvatar } from "./avatars/avatar-rows.js";
+import type { AvatarMaker } from "./avatars/avatar-uploads.js";
 import type { Deps } from "./deps.js";
-import { serve, visibleAttachment } from "./download.js";
+import { fileOf, readerNamed, serve, visibleAttachment } from "./download.js";
 import type { SignedUrls } from "./signed-urls.js";
 import type { FileStore } from "./store.js";
 import { receive } from "./upload.js";
 
-export const fileRoutes = (deps: Deps, urls: SignedUrls, requireStore: () => FileStore): Route[] => [
+export const fileRoutes = (
+  deps: Deps,
+  urls: SignedUrls,
+  requireStore: () => FileStore,
+  avatars: AvatarMaker | undefined,
+): Route[] => [
   route({
     methods: ["PUT"],
     url: "/v1/upload",
@@ -19,7 +23,9 @@ export const fileRoutes = (deps: Deps, urls: SignedUrls, requireStore: () => Fil
     identify: ({ query }) => urls.read("upload", query.link),
     async handle({ id }, { raw }, reply) {
       try {
-        await receive(deps, requireStore(), id, raw);
+        await receive(deps, requireStore(), id, raw, (upload) =>
+          isAvatar(upload) ? avatars!.make(upload) : undefined,
+        );
       } finally {
         // Drains the body, since a client that is still sending would not read the refusal.
         raw.resume();
@@ -34,13 +40,11 @@ export const fileRoutes = (deps: Deps, urls: SignedUrls, requireStore: () => Fil
     budget: "files",
     cost: OWN_QUERIES,
     identify: ({ query }) => urls.read("download", query.link),
-    async handle({ app: appName, userId, conversationId, seq }, _request, reply) {
-      const app = deps.apps.named(appName);
-      if (!app) throw new Refusal("NOT_FOUND");
-      const caller = Caller.user(app, userId);
-      if ((await bannedAmong(deps.database.reads, [caller.user])).size > 0) throw new Refusal("USER_BANNED");
-      const attachment = await visibleAttachment(deps, parseConversationRef(appName, conversationId), caller, seq);
-      return serve(deps, requireStore(), attachment, reply);
+    async handle(claims, _request, reply) {
+      const { app, conversationId, seq, thumbnail } = claims;
+      const caller = await readerNamed(deps, claims);
+      const attachment = await visibleAttachment(deps, parseConversationRef(app, conversationId), caller, seq);
+      return serve(deps, requireStore(), fileOf(attachment, thumbnail), reply);
     },
   }),
 ];

@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { AwsV4Signer } from "aws4fetch";
 import type { CredentialSource } from "./s3-credentials.js";
 import type { ByteRange, FileStore } from "./store.js";
+import { copyByStream } from "./stream-copy.js";
 
 /** The limit for a response's headers. The body takes as long as its reader does. */
 const ANSWER_TIMEOUT_MS = 30_000;
@@ -43,6 +44,11 @@ export class S3Store implements FileStore {
     const response = await this.request("PUT", id, headers, { body, duplex: "half", signal });
     if (!response.ok) throw failure(response, await codeIn(response));
     await response.arrayBuffer();
+  }
+
+  /** S3's own copy needs the bucket's name, which its URL does not always show. */
+  copy(fromId: string, toId: string, size: number, signal: AbortSignal): Promise<boolean> {
+    return copyByStream(this, fromId, toId, size, signal);
   }
 
   async read(id: string, range?: ByteRange): Promise<Readable | undefined> {

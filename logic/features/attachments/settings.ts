@@ -8,6 +8,9 @@ export const attachmentSettings = {
   maxAttachmentBytes: integer(1, MAX_OBJECT_BYTES)
     .default(100 << 20)
     .describe("The largest attachment."),
+  maxPhotoPixels: integer(1)
+    .default(2 ** 26)
+    .describe("The largest photo or avatar, as width times height. Decoding one takes up to 8 bytes for each pixel."),
   maxUnsentUploads: integer(1).default(100).describe("Uploads that one user has begun and not yet sent."),
   attachmentsDir: text()
     .optional()

@@ -1,13 +1,20 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { Refusal } from "../../../common/errors.js";
 import type { Identity } from "../../api/route.js";
+import type { Caller } from "../../auth/caller.js";
 import type { Deps } from "./deps.js";
 
 /** What each kind of URL authorizes. */
 interface Claims {
   upload: Identity & { id: string };
-  download: Identity & { app: string; userId: string; conversationId: string; seq: number };
+  download: Reader & { conversationId: string; seq: number; thumbnail?: boolean };
+  avatar: Reader & { id: string };
 }
+
+/** Whose rights are checked each time that a URL is used. */
+export type Reader = Identity & { app: string; userId: string };
+
+export const payerOf = (caller: Caller) => (caller.viaApiKey ? undefined : caller.user);
 
 /** URLs that need no other credential. Each carries `<claims>.<signature>`, has one purpose, and expires. */
 export class SignedUrls {

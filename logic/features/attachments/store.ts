@@ -20,10 +20,24 @@ export interface FileStore {
   write(id: string, size: number, bytes: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<void>;
   /** Gives a file other content. Whatever fails, the file has its old or its new content in full. */
   replace(id: string, bytes: Uint8Array, signal: AbortSignal): Promise<void>;
+  /** Makes a second file with the same `size` bytes, which outlives the first. Resolves with whether there is a first. */
+  copy(fromId: string, toId: string, size: number, signal: AbortSignal): Promise<boolean>;
   /** Resolves with nothing if there is no such file. */
   read(id: string, range?: ByteRange): Promise<Readable | undefined>;
   /** Removing what is not there is no error. */
   remove(id: string): Promise<void>;
+}
+
+const TRANSFER_TIMEOUT_MS = 30_000;
+
+/** Limits the time that moving one photo to or from the store may take. */
+export const transferTimeout = () => AbortSignal.timeout(TRANSFER_TIMEOUT_MS);
+
+export const thumbnailIdOf = (id: string) => `${id}.thumbnail`;
+
+/** Removes an upload's file, and its thumbnail if it has one. */
+export async function removeUploadFiles(store: FileStore, id: string): Promise<void> {
+  await Promise.all([store.remove(id), store.remove(thumbnailIdOf(id))]);
 }
 
 /** A cluster has no default store, because a node's own disk would hide each file from the other nodes. */

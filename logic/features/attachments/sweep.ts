@@ -1,7 +1,7 @@
 import { chunks } from "../../../common/collections.js";
 import { DiskFull } from "../../database/database.js";
 import type { Deps } from "./deps.js";
-import type { FileStore } from "./store.js";
+import { removeUploadFiles, type FileStore } from "./store.js";
 import { discardUploads } from "./upload-rows.js";
 
 const UPLOADS_PER_SWEEP = 500;
@@ -20,14 +20,15 @@ async function removeUploads(deps: Deps, store: FileStore, now: number): Promise
     await discardUploads(writes).where("id", "in", ids).where("due_at", "<=", now).execute();
     const claimed = writes.selectFrom("uploads").select("id").where("id", "in", ids).where("state", "=", "discarded");
     const gone = (await claimed.execute()).map(({ id }) => id);
-    await Promise.all(gone.map((id) => store.remove(id)));
+    await Promise.all(gone.map((id) => removeUploadFiles(store, id)));
     if (gone.length > 0) await writes.deleteFrom("uploads").where("id", "in", gone).execute();
   }
 }
 
 /** Makes room without writing to the database. The rows go in a later sweep. */
 export async function removeFiles(store: FileStore, uploads: { id: string }[]): Promise<void> {
-  for (const some of chunks(uploads, REMOVALS_AT_ONCE)) await Promise.all(some.map(({ id }) => store.remove(id)));
+  for (const some of chunks(uploads, REMOVALS_AT_ONCE))
+    await Promise.all(some.map(({ id }) => removeUploadFiles(store, id)));
 }
 
 async function removeExpiredFiles({ database }: Deps, store: FileStore, now: number): Promise<void> {

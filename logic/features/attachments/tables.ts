@@ -11,13 +11,15 @@ declare module "../../database/tables.js" {
       user: Qualified | null;
       /** The uploader whose quota it uses, until it is discarded. */
       owner: Qualified | null;
-      /** The conversation that it is for, which may not exist yet. */
+      /** The conversation that it is for, which may not exist yet. An avatar has an address of its own. */
       address: Qualified;
       /** The name and type are blanked once the message holds them. */
       name: string;
       content_type: string;
       size: number;
-      /** Its message, once it is sent. */
+      /** Set once its photo has been prepared: an encoded `Attachment` with what the message will tell of it. */
+      picture: Uint8Array | null;
+      /** Its message, once it is sent. An avatar is `sent` once it is set, and has none. */
       conversation: Generated<number>;
       seq: Generated<number>;
       /** How many reports keep its file, even once it is discarded. */

@@ -1,18 +1,22 @@
 // An upload's row. Each step changes it only from the state that the step expects, so that nodes need no other lock.
 import { sql, type Selectable } from "kysely";
+import { decode, encode } from "../../../common/codec/protobuf.js";
 import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
-import type { Attachment } from "../../../proto/gen/tidings/v1/event.js";
+import { Attachment } from "../../../proto/gen/tidings/v1/event.js";
 import type { Caller } from "../../auth/caller.js";
 import { bulkWrite, type DecisionContext, type ExtraWrite } from "../../core/writer/command.js";
 import type { ContentChange } from "../../core/writer/content-change.js";
 import { batchedQuery, selectInChunks } from "../../database/bulk.js";
 import { Conflict, type Db } from "../../database/database.js";
 import type { Tables } from "../../database/tables.js";
+import type { Picture } from "./photos/decoder.js";
 
 export type UploadRow = Selectable<Tables["uploads"]>;
 
-const BLANKED = { user: null, name: "", content_type: "" };
+const BLANKED = { user: null, name: "", content_type: "", picture: null };
+
+export const storedPicture = (picture: Picture) => encode(Attachment, Attachment.create(picture));
 
 export const findUpload = batchedQuery(async (db, ids: string[]): Promise<(UploadRow | undefined)[]> => {
   const rows = await selectInChunks(ids, (chunk) => db.selectFrom("uploads").selectAll().where("id", "in", chunk));
@@ -51,6 +55,10 @@ export const discardUploads = (db: Db) =>
     owner: sql`case when holds > 0 then owner end`,
     due_at: sql`case when holds = 0 then 0 end`,
   });
+
+export async function discardUnsent(db: Db, id: string): Promise<void> {
+  await discardUploads(db).where("id", "=", id).where("state", "in", ["empty", "filled"]).execute();
+}
 
 /** Keeps a sent file until `releaseUpload`. Returns false if it has been discarded. */
 export async function holdUpload(db: Db, id: string): Promise<boolean> {
@@ -108,5 +116,6 @@ export function attachmentOf(
   if (!isOwn(upload, caller, state.ref) || upload.due_at! <= now) throw new Refusal("ATTACHMENT_NOT_FOUND");
   if (upload.state !== "filled")
     throw new Refusal("ATTACHMENT_NOT_FOUND", "This upload does not have its bytes yet. PUT them to its url first.");
-  return { attachmentId: upload.id, name: upload.name, contentType: upload.content_type, size: upload.size };
+  const { id, name, content_type, size, picture } = upload;
+  return { ...(picture && decode(Attachment, picture)), attachmentId: id, name, contentType: content_type, size };
 }

@@ -2,15 +2,14 @@
 import { randomBytes } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Refusal, tooLarge } from "../../../common/errors.js";
-import type { ConversationRef } from "../../../common/ids.js";
+import type { Qualified } from "../../../common/ids.js";
 import type { CreateUploadRequest } from "../../../proto/gen/tidings/v1/attachments.js";
 import type { Caller } from "../../auth/caller.js";
 import { checkBytes, checkLength } from "../../core/model/limits.js";
 import type { Db } from "../../database/database.js";
 import { quotaFull } from "../quotas/quota.js";
 import type { Deps } from "./deps.js";
-import { NoRoom } from "./disk-store.js";
-import type { FileStore } from "./store.js";
+import { removeUploadFiles, type FileStore } from "./store.js";
 import { findUpload, moveUpload, type UploadRow } from "./upload-rows.js";
 
 /** In UTF-16 units, as Windows and macOS count. That is at most 765 bytes. */
@@ -60,7 +59,7 @@ async function requireWithinQuotas(db: Db, caller: Caller): Promise<void> {
 export async function reserveUpload(
   deps: Deps,
   caller: Caller,
-  ref: ConversationRef,
+  address: Qualified,
   { name, contentType, size }: CreateUploadRequest,
 ): Promise<{ id: string; dueAt: number }> {
   const { reads, writes } = deps.database;
@@ -75,7 +74,7 @@ export async function reserveUpload(
       state: "empty",
       user,
       owner: viaApiKey ? null : user,
-      address: ref.qualified,
+      address,
       ...file,
       due_at: dueAt,
     })
@@ -110,7 +109,7 @@ async function* readBody(size: number, request: IncomingMessage, failed: (refusa
   if (length !== size) throw failed(wrongLength(length, size));
 }
 
-async function write({ log }: Deps, store: FileStore, { id, size, due_at }: UploadRow, request: IncomingMessage) {
+async function write(store: FileStore, { id, size, due_at }: UploadRow, request: IncomingMessage) {
   const ended = new AbortController();
   const cutOff = () => {
     ended.abort();
@@ -129,36 +128,58 @@ async function write({ log }: Deps, store: FileStore, { id, size, due_at }: Uplo
   try {
     await store.write(id, size, bytes, ended.signal);
   } catch (error) {
-    if (error instanceof NoRoom) refusal ??= error;
-    if (!refusal) log.warn({ err: error }, "could not store an upload");
-    refusal ??= new Refusal("UNAVAILABLE", "The file could not be stored. Try again.");
+    throw refusal ?? error;
+  } finally {
+    clearTimeout(expiry);
   }
-  clearTimeout(expiry);
-  if (refusal) throw refusal;
 }
 
-/** Stores an upload's bytes. It accepts them only once, so that a message's attachment can never be swapped. */
-export async function receive(deps: Deps, store: FileStore, id: string, request: IncomingMessage): Promise<void> {
-  const db = deps.database.writes;
-  const upload = await findUpload(db, id);
-  if (!upload || upload.state === "discarded") throw new Refusal("ATTACHMENT_NOT_FOUND");
-  const { size, state } = upload;
-  const length = Number(request.headers["content-length"] ?? size);
-  if (length !== size) throw wrongLength(length, size);
-  if (state === "filled" || state === "sent") throw new Refusal("FORBIDDEN", "This upload already has its bytes.");
+/** Stores an upload's bytes by `writeBytes`, which returns the changes to its row. Only one attempt runs at a time. */
+export async function fill(
+  { database, log }: Deps,
+  store: FileStore,
+  id: string,
+  writeBytes: () => Promise<Partial<UploadRow> | undefined>,
+): Promise<void> {
+  const db = database.writes;
   if (!(await moveUpload(db, id, "empty", { state: "filling" })))
     throw new Refusal("UNAVAILABLE", "This upload is being received already. Try again, or create another.");
-
+  let changes;
   try {
-    await write(deps, store, upload, request);
+    changes = await writeBytes();
   } catch (error) {
     // If the removal fails too, the sweep removes the partial file with its row.
-    await store.remove(id).catch(() => undefined);
+    await removeUploadFiles(store, id).catch(() => undefined);
     await moveUpload(db, id, "filling", { state: "empty" });
-    throw error;
+    if (error instanceof Refusal) throw error;
+    log.warn({ err: error }, "could not store an upload");
+    throw new Refusal("UNAVAILABLE", "The file could not be stored. Try again.");
   }
-  if (await moveUpload(db, id, "filling", { state: "filled" })) return;
+  if (await moveUpload(db, id, "filling", { ...changes, state: "filled" })) return;
   // The upload was discarded meanwhile, and the sweep may have run before the file was complete.
-  await store.remove(id);
+  await removeUploadFiles(store, id);
   throw new Refusal("ATTACHMENT_NOT_FOUND");
+}
+
+/**
+ * Stores a request's body, and then lets `finish` work on it. An upload accepts bytes only once, so that a message's
+ * attachment can never be swapped.
+ */
+export async function receive(
+  deps: Deps,
+  store: FileStore,
+  id: string,
+  request: IncomingMessage,
+  finish: (upload: UploadRow) => Promise<Partial<UploadRow>> | undefined,
+): Promise<void> {
+  const upload = await findUpload(deps.database.writes, id);
+  if (!upload || upload.state === "discarded") throw new Refusal("ATTACHMENT_NOT_FOUND");
+  const { size, state } = upload;
+  if (state === "filled" || state === "sent") throw new Refusal("FORBIDDEN", "This upload already has its bytes.");
+  const length = Number(request.headers["content-length"] ?? size);
+  if (length !== size) throw wrongLength(length, size);
+  await fill(deps, store, id, async () => {
+    await write(store, upload, request);
+    return finish(upload);
+  });
 }

@@ -27,6 +27,7 @@ export function watchedStore(store: FileStore, { metrics, settings, log }: Deps)
       }),
     read: (id, range) => reading.watch(store.read(id, range)),
     replace: (id, bytes, signal) => writing.watch(store.replace(id, bytes, signal)),
+    copy: (...args) => writing.watch(store.copy(...args)),
     remove: (id) => reading.watch(store.remove(id)),
 
     async write(id, size, bytes, signal) {

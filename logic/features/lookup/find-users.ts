@@ -7,7 +7,7 @@ import { fromCursor, toCursor } from "../../api/cursors.js";
 import { query, type Handler } from "../../api/handler.js";
 import type { Db } from "../../database/database.js";
 import { endOfApp } from "../users/id-range.js";
-import { readProfiles } from "../users/profiles.js";
+import { readProfiles } from "../users/profile-rows.js";
 import type { Deps } from "./deps.js";
 import { checkQuery, endOfPrefix, inByteOrder, isInName, mayHaveName, mergeIds, STRETCH_ROWS } from "./name-scan.js";
 

@@ -6,6 +6,7 @@ import { isOfApps } from "../../auth/of-apps.js";
 import { isActive, requireCanManage } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { combine, type PartialDecision } from "../../core/writer/command.js";
+import { avatarWrites, conversationAvatarAddress } from "../attachments/avatars/avatar-rows.js";
 import { findJob, StillRunning, type JobKey } from "../jobs/stored-jobs.js";
 import type { Deps } from "./deps.js";
 import { closingJobOf, endMemberships } from "./end-memberships.js";
@@ -16,9 +17,15 @@ const DUE_PER_ROUND = 500;
 const MAX_AWAITED_MEMBERS = 1000;
 
 /** Closes a conversation. It writes the members' rows directly, so its command must be `exclusive`. */
-export const closeConversation = ({ ref, key, head }: ConversationState, earlierEvents = 0): PartialDecision => ({
+export const closeConversation = (
+  { ref, key, head, settings }: ConversationState,
+  earlierEvents = 0,
+): PartialDecision => ({
   events: [{ closed: {} }],
-  writes: [endMemberships({ ref, key, seq: head + earlierEvents + 1 })],
+  writes: [
+    endMemberships({ ref, key, seq: head + earlierEvents + 1 }),
+    ...avatarWrites({ address: conversationAvatarAddress(ref), before: settings.avatar, after: undefined }),
+  ],
 });
 
 async function close(

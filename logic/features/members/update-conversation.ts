@@ -10,6 +10,15 @@ import { checkChoice, validateProfileFields } from "../../core/model/limits.js";
 import { isLobby, requireCanManage } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { combine } from "../../core/writer/command.js";
+import type { Db } from "../../database/database.js";
+import {
+  avatarWrites,
+  conversationAvatarAddress,
+  findAvatarUpload,
+  requireUsable,
+  uploadIdIn,
+} from "../attachments/avatars/avatar-rows.js";
+import type { UploadRow } from "../attachments/upload-rows.js";
 import type { Deps } from "./deps.js";
 
 /** Checks the settings in a request, and returns those that it sets. */
@@ -43,15 +52,27 @@ export const updateHandlers = ({ writer }: Deps): Handler[] => [
   command(["chat/updateConversation", "admin/updateConversation"], changeCost, (request, caller) => {
     const ref = caller.conversationIn(request);
     const changes = settingsIn(request.settings ?? {}, ref);
+    let upload: UploadRow | undefined;
+    const loadUpload = async (db: Db) => {
+      upload = await findAvatarUpload(db, changes.avatar);
+      return undefined;
+    };
     return writer.submit(ref, {
       caller,
+      load: uploadIdIn(changes.avatar) ? loadUpload : undefined,
       decide({ state, now }) {
         requireCanManage(state, caller, "admin");
         const settings = { ...state.settings, ...changes };
         requireChangeable(state, settings, caller);
         if (settings.endsAt !== state.settings.endsAt) requireFutureEnd(settings, now);
+        const avatar = {
+          address: conversationAvatarAddress(ref),
+          before: state.settings.avatar,
+          after: settings.avatar,
+        };
+        requireUsable(avatar, upload);
         const isSame = encode(Settings, settings).equals(encode(Settings, state.settings));
-        return combine(state, { events: isSame ? [] : [{ updated: { settings } }] });
+        return combine(state, { events: isSame ? [] : [{ updated: { settings } }], writes: avatarWrites(avatar) });
       },
     });
   }),

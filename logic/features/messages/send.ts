@@ -80,7 +80,7 @@ class SendCommand implements Command<SendResponse> {
     this.isNew = !before;
     if (before) {
       const { messageId, text, editedSeq, recalled } = before.message!;
-      const altered = !editedSeq && !recalled && text !== request.text;
+      const altered = message.forwarded ?? (!editedSeq && !recalled && text !== request.text);
       return { result: { conversationId, seq: before.seq, messageId, sentAt: before.sentAt, altered } };
     }
 
@@ -92,7 +92,7 @@ class SendCommand implements Command<SendResponse> {
     const seq = state.head + 1;
     const messageId = context.newMessageId();
     message.messageId = messageId;
-    const altered = message.text !== request.text;
+    const altered = message.forwarded ?? message.text !== request.text;
     return {
       events: [{ message }],
       writes: message.streaming ? [this.streamRow(context, seq)] : undefined,
@@ -189,7 +189,7 @@ export function sendHandlers(deps: Deps, moderators: Moderators, streams: Stream
       // The send is a retry of a stored one, or else it must not be stored: the hook would not have seen the file.
       if (attachmentId && !upload) throw new Refusal("ATTACHMENT_NOT_FOUND");
       const attachment = upload && { name: upload.name, contentType: upload.content_type, size: upload.size };
-      return { ...detailsOf(message, attachmentId), attachment };
+      return { ...detailsOf(message, attachmentId), attachment, forwardOf: request.forwardOf };
     };
     return moderator.review({ ref, caller, text, isStreaming, details }, (verdict) =>
       submit(ref, caller, request, message, verdict),

@@ -43,6 +43,7 @@ export function messageIn(request: SendRequest, caller: Caller, limits: Limits):
     reactions: [],
     revisedSeq: 0,
     editedSeq: 0,
+    forwarded: request.forwardOf && true,
     threadSeq: request.threadSeq || undefined,
     alsoToTimeline: request.alsoToTimeline || undefined,
   };

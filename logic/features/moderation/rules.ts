@@ -95,13 +95,17 @@ const RULES: { [Name in JudgedMethod]: Rule<RequestOf<`chat/${Name}`>> } = {
       requireAllowed: (state) => requireRank(state, caller, "admin"),
     }),
   updateProfile: (request) => looks(request, (name) => ({ ...request, name })),
-  createUpload: (request, caller) => ({
-    field: "file's name",
-    text: request.name,
-    withText: (name) => ({ ...request, name }),
-    details: { attachment: { name: request.name, contentType: request.contentType, size: request.size } },
-    place: postingIn(caller.conversationIn(request)),
-  }),
+  // An avatar has no name, and is judged when it is set.
+  createUpload: (request, caller) =>
+    request.avatar
+      ? undefined
+      : {
+          field: "file's name",
+          text: request.name,
+          withText: (name) => ({ ...request, name }),
+          details: { attachment: { name: request.name, contentType: request.contentType, size: request.size } },
+          place: postingIn(caller.conversationIn(request)),
+        },
 };
 
 /** The rule for a handler that serves these methods, if it has one. */

@@ -8,7 +8,7 @@ import type { App } from "../../auth/apps.js";
 import type { MessageEvent } from "../../core/model/message.js";
 import { EventsBySeq } from "../../core/store/events.js";
 import type { Db } from "../../database/database.js";
-import { readProfiles } from "../users/profiles.js";
+import { readProfiles } from "../users/profile-rows.js";
 import { countBadges } from "./badges.js";
 import type { BadgeDeps } from "./deps.js";
 import { loadTargets, searchedSpan, type NotificationTarget, type Reachable } from "./recipients.js";

@@ -35,6 +35,7 @@ const RULES: Record<AdminMethod, Rule> = {
   recall: changes("moderator"),
   pin: changes("moderator"),
   getDownloadUrl: reads("moderator"),
+  getAvatarUrls: looks("viewer"),
 
   createGroup: changes("admin"),
   createRoom: changes("admin"),

@@ -14,6 +14,7 @@ import {
   unfriend,
   type RelationshipChange,
 } from "../users/friends-and-blocks.js";
+import { eraseProfile } from "../users/profiles.js";
 import type { Deps } from "./deps.js";
 import { findUnerasedChats, findUnerasedLobbies } from "./user-data.js";
 
@@ -91,11 +92,7 @@ const clearLists: Step = async ({ database, transact, scrub }, { app, subject, p
   const removals = entries.map(({ list, id }) => ({ app: app.name, userId: subject, list, id }));
   await transact(async (transaction) => {
     await writeListChanges(transaction, removals);
-    await transaction.db
-      .updateTable("users")
-      .set({ profile: null, backend_data: null })
-      .where("user", "=", user)
-      .execute();
+    await eraseProfile(transaction, user);
   });
   scrub();
   const done = entries.length;

@@ -15,7 +15,7 @@ import { holdUpload } from "../attachments/upload-rows.js";
 import { recordReport } from "../feed/recording.js";
 import { findJob } from "../jobs/stored-jobs.js";
 import { quotaFull } from "../quotas/quota.js";
-import { readProfiles } from "../users/profiles.js";
+import { readProfiles } from "../users/profile-rows.js";
 import type { Deps } from "./deps.js";
 import { MAX_TEXT_LENGTH } from "./report-rows.js";
 

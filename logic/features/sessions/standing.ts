@@ -12,7 +12,7 @@ import { checkChoice, checkLength } from "../../core/model/limits.js";
 import type { Db } from "../../database/database.js";
 import type { Tables } from "../../database/tables.js";
 import { endOfApp } from "../users/id-range.js";
-import { readProfiles } from "../users/profiles.js";
+import { readProfiles } from "../users/profile-rows.js";
 import type { Deps } from "./deps.js";
 import { revoke, silence } from "./sign-out.js";
 

@@ -2,11 +2,15 @@
 import type { Feature } from "../../api/feature.js";
 import type { Deps } from "./deps.js";
 import { relationshipHandlers } from "./friends-and-blocks.js";
-import { profileHandlers, readProfiles } from "./profiles.js";
+import { announcementJob } from "./profile-announcements.js";
+import { readProfiles } from "./profile-rows.js";
+import { profileHandlers } from "./profiles.js";
+import { watchProfilesHandler } from "./watch-profiles.js";
 
 export const usersFeature = {
   create: (deps: Deps) => ({
-    handlers: [...profileHandlers(deps), ...relationshipHandlers(deps)],
+    handlers: [...profileHandlers(deps), watchProfilesHandler(deps), ...relationshipHandlers(deps)],
+    jobs: [announcementJob(deps)],
     exportUser: async (user) => ({ profile: (await readProfiles(deps.database.reads, [user]))[0] }),
   }),
 } satisfies Feature;

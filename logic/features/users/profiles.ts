@@ -1,48 +1,72 @@
 import { sql } from "kysely";
 import { z } from "zod";
-import { decode, encode } from "../../../common/codec/protobuf.js";
+import { encode } from "../../../common/codec/protobuf.js";
 import { Refusal } from "../../../common/errors.js";
-import { qualify, unqualify, type Qualified } from "../../../common/ids.js";
+import { qualify, type Qualified } from "../../../common/ids.js";
 import { Profile } from "../../../proto/gen/tidings/v1/people.js";
 import { fromCursor, nextCursor } from "../../api/cursors.js";
 import { lookupCost, OWN_QUERIES, pageCost } from "../../api/costs.js";
 import { command, query, type Handler } from "../../api/handler.js";
-import type { Caller } from "../../auth/caller.js";
 import { validateProfileFields } from "../../core/model/limits.js";
-import { requireUnsilenced, requireUsersMay } from "../../core/model/permissions.js";
-import { selectInChunks, upsertAll } from "../../database/bulk.js";
+import { requireUnlocked, requireUnsilenced, requireUsersMay } from "../../core/model/permissions.js";
+import type { Transaction } from "../../core/outbox/transaction.js";
 import type { Db } from "../../database/database.js";
-import type { Tables } from "../../database/tables.js";
+import {
+  applyAvatarChange,
+  findAvatarUpload,
+  requireUsable,
+  userAvatarAddress,
+} from "../attachments/avatars/avatar-rows.js";
 import type { Deps } from "./deps.js";
 import { endOfApp } from "./id-range.js";
+import { announceNow, announceSoon } from "./profile-announcements.js";
+import { PROFILE_COLUMNS, profileOf, readProfiles } from "./profile-rows.js";
 
 /** An erased user keeps only their counter and tombstones. */
 const IS_KNOWN = sql<boolean>`(profile is not null or
   (select 1 from list_items where list_items.user = users.user and removed = 0 limit 1) is not null)`;
 
-const PROFILE_COLUMNS = ["user", "profile", "backend_data"] as const;
+const OWN_FIELDS = ["name", "avatar", "data"] as const;
 
-function profileOf(user: Qualified, row?: Pick<Tables["users"], "profile" | "backend_data">): Profile {
-  if (!row?.profile) return Profile.create({ userId: unqualify(user) });
-  return { ...decode(Profile, row.profile), backendData: row.backend_data ?? undefined };
+const isSame = (a: Profile, b: Profile) => encode(Profile, a).equals(encode(Profile, b));
+
+/** Makes the user's row and locks it, so that two changes to different fields both last. */
+async function lockProfile(db: Db, user: Qualified): Promise<Profile> {
+  await db
+    .insertInto("users")
+    .values({ user })
+    .onConflict((conflict) => conflict.column("user").doUpdateSet({ user }))
+    .execute();
+  return (await readProfiles(db, [user]))[0]!;
 }
 
-/** A locked field may be sent as it is, since a form sends all its fields. */
-function requireUnlocked({ app, viaApiKey }: Caller, before: Profile, after: Profile): void {
-  if (viaApiKey) return;
-  const isChanged = (field: "name" | "avatar" | "data") =>
-    !Buffer.from(before[field]).equals(Buffer.from(after[field]));
-  const field = app.lockedProfileFields.find(isChanged);
-  if (field) throw new Refusal("FORBIDDEN", `In this app only the backend may change ${field} (lockedProfileFields).`);
+/** With no `after`, it removes the profile. */
+async function storeProfile(db: Db, user: Qualified, before: Profile, after: Profile | undefined): Promise<void> {
+  const avatar = { address: userAvatarAddress(user), before: before.avatar, after: after?.avatar };
+  requireUsable(avatar, await findAvatarUpload(db, avatar.after));
+  await applyAvatarChange(db, avatar);
+  await db
+    .updateTable("users")
+    .set({
+      profile: after ? encode(Profile, { ...after, backendData: undefined }) : null,
+      backend_data: after?.backendData ?? null,
+      profile_version: sql`profile_version + 1`,
+    })
+    .where("user", "=", user)
+    .execute();
 }
 
-/** One for each user, in their order. */
-export async function readProfiles(db: Db, users: Qualified[]): Promise<Profile[]> {
-  const rows = await selectInChunks(users, (chunk) =>
-    db.selectFrom("users").select(PROFILE_COLUMNS).where("user", "in", chunk),
-  );
-  const stored = new Map(rows.map((row) => [row.user, row]));
-  return users.map((user) => profileOf(user, stored.get(user)));
+export async function eraseProfile(transaction: Transaction, user: Qualified): Promise<void> {
+  const { db } = transaction;
+  const row = await db
+    .selectFrom("users")
+    .select(PROFILE_COLUMNS)
+    .where("user", "=", user)
+    .forUpdate()
+    .executeTakeFirst();
+  if (!row?.profile) return;
+  await storeProfile(db, user, profileOf(user, row), undefined);
+  await announceNow(transaction, user);
 }
 
 export const profileHandlers = ({ database, limits, transact, credentials }: Deps): Handler[] => [
@@ -65,27 +89,31 @@ export const profileHandlers = ({ database, limits, transact, credentials }: Dep
     if (request.backendData && !caller.viaApiKey)
       throw new Refusal("FORBIDDEN", "Only the backend may set backendData.");
     validateProfileFields(request);
-    return transact(async ({ db }) => {
+    return transact(async (transaction) => {
+      const { db } = transaction;
       await credentials.revocations.loadSilences(db, [caller]);
       requireUnsilenced(caller);
-      // Makes the row and locks it, so that two changes to different fields both last.
-      await db
-        .insertInto("users")
-        .values({ user })
-        .onConflict((conflict) => conflict.column("user").doUpdateSet({ user }))
-        .execute();
-      const [before] = await readProfiles(db, [user]);
+      const before = await lockProfile(db, user);
       const {
-        name = before!.name,
-        avatar = before!.avatar,
-        data = before!.data,
-        backendData = before!.backendData,
+        name = before.name,
+        avatar = before.avatar,
+        data = before.data,
+        backendData = before.backendData,
       } = request;
-      const profile = { userId: unqualify(user), name, avatar, data };
-      requireUnlocked(caller, before!, profile);
-      const backend_data = backendData?.length ? backendData : null;
-      await upsertAll(db, "users", ["user"], [{ user, profile: encode(Profile, profile), backend_data }]);
-      return { ...profile, backendData: backend_data ?? undefined };
+      const after = {
+        userId: before.userId,
+        name,
+        avatar,
+        data,
+        backendData: backendData?.length ? backendData : undefined,
+      };
+      // A locked field may be sent as it is, since a form sends all its fields.
+      for (const field of OWN_FIELDS)
+        if (!Buffer.from(before[field]).equals(Buffer.from(after[field]))) requireUnlocked(caller, field);
+      await storeProfile(db, user, before, after);
+      // The backend's change does not wait, since it may be taking an offensive name away.
+      if (!isSame(before, after)) await (caller.isSystem ? announceNow : announceSoon)(transaction, user);
+      return after;
     });
   }),
 

@@ -1,7 +1,7 @@
 // What two users' lists say about each other, and a write that changes them only if that is still so.
 import { isDeepStrictEqual } from "node:util";
 import { qualify } from "../../../common/ids.js";
-import { PRESENCE_OF } from "../../../common/topics.js";
+import { PRESENCE_OF, PROFILE_OF } from "../../../common/topics.js";
 import type { ListItem } from "../../../proto/gen/tidings/v1/sync.js";
 import type { Caller } from "../../auth/caller.js";
 import { recheckOf } from "../../core/outbox/deliveries.js";
@@ -76,14 +76,16 @@ export async function readEntries(db: Db, relationships: Relationship[]): Promis
   return relationships.map(({ keys }) => keys.flatMap((key) => byKey.get(key.join("\n")) ?? []));
 }
 
-/** Makes the two users' running watches of each other's presence follow the change. */
+/** Makes the two users' running watches of each other's presence and profile follow the change. */
 function recheckWatches(transaction: Transaction, { caller, otherId }: Relationship, changes: ListChange[]): void {
   const { app, userId } = caller;
-  const governs = ({ list }: ListChange) =>
-    list === "blocks" || (list === "friends" && app.presenceVisibleTo === "friends");
-  if (!changes.some(governs)) return;
-  transaction.deliver(recheckOf(app.name, userId, PRESENCE_OF + otherId));
-  transaction.deliver(recheckOf(app.name, otherId, PRESENCE_OF + userId));
+  const isChanged = (name: ListName) => changes.some(({ list }) => list === name);
+  const recheck = (prefix: string) => {
+    transaction.deliver(recheckOf(app.name, userId, prefix + otherId));
+    transaction.deliver(recheckOf(app.name, otherId, prefix + userId));
+  };
+  if (isChanged("blocks")) recheck(PROFILE_OF);
+  if (isChanged("blocks") || (isChanged("friends") && app.presenceVisibleTo === "friends")) recheck(PRESENCE_OF);
 }
 
 /** A friend request is not an event, so the head check cannot catch two nodes that decide at once. A lock does. */

@@ -77,6 +77,7 @@ export const USER_ROWS: Record<string, [ParamsOf, string[]]> = {
   typing: [group(), MEMBERS],
   createUpload: [group({ name: "a.txt", contentType: "text/plain", size: 1 }), MEMBERS],
   getDownloadUrl: [message(), insiders("ATTACHMENT_NOT_FOUND")],
+  getAvatarUrls: [fixed({ avatars: [`tidings:${"0".repeat(32)}`] }), ANYONE],
 
   listConversations: [fixed(), ANYONE],
   getConversation: [group(), READERS],
@@ -127,6 +128,7 @@ export const USER_ROWS: Record<string, [ParamsOf, string[]]> = {
   ping: [fixed(), ANYONE],
   ack: [({ conversationId, seq }) => ({ items: [{ conversationId, seq }] }), ANYONE],
   watchPresence: [users, ANYONE],
+  watchProfiles: [users, ANYONE],
 };
 
 /** `Admin`, which refuses every user: the params, and the outcome for another app's backend. Its own app's succeeds. */
@@ -142,6 +144,7 @@ export const ADMIN_ROWS: Record<string, [ParamsOf, string]> = {
   recall: [message(), "NOT_FOUND"],
   pin: [message(), "NOT_FOUND"],
   getDownloadUrl: [({ newFile }) => newFile(), "NOT_FOUND"],
+  getAvatarUrls: [fixed({ avatars: [`tidings:${"0".repeat(32)}`] }), "ok"],
 
   createGroup: [fixed(), "ok"],
   createRoom: [fixed(), "ok"],

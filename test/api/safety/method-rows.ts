@@ -175,6 +175,15 @@ export const ROWS: Record<string, Row> = {
   closeConversation: moderates(inGroup()),
   getLobby: own(fixed({ conversationId: "lobby:main" })),
 
+  getAvatarUrls: {
+    ...own(fixed({ avatars: [`tidings:${"0".repeat(32)}`] })),
+    consent: "exempt: a profile is public in its app",
+  },
+  watchProfiles: {
+    arrange: aboutTess,
+    consent: "exempt: a profile is public in its app, and a block withholds only its changes",
+    silenced: "allowed",
+  },
   getProfiles: { arrange: aboutTess, consent: "exempt: a profile is public in its app", silenced: "allowed" },
   updateProfile: { ...own(fixed({ name: "Pat" })), silenced: "refused", usersMay: "updateProfile" },
   requestFriend: writes(toTess(), { consent: "blocks", usersMay: "requestFriend" }),

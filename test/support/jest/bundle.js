@@ -11,6 +11,7 @@ import { ROOT, TIDINGS } from "../../../dist/stack/node.js";
 const UNBUNDLED = [
   "@aws-sdk/credential-provider-node",
   "libsql",
+  "sharp",
   "bufferutil",
   "@grpc/reflection",
   "grpc-health-check",

@@ -4,8 +4,15 @@ import { addChatState } from "./chats.js";
 import { addDeliveryTables } from "./deliveries.js";
 import { addOperators } from "./operators.js";
 import { addThreads } from "./threads.js";
+import { addPicturesAndNames } from "./pictures-and-names.js";
 
-const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [addChatState, addOperators, addDeliveryTables, addThreads];
+const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [
+  addChatState,
+  addOperators,
+  addDeliveryTables,
+  addThreads,
+  addPicturesAndNames,
+];
 
 export async function addFeatureTables(schema: SchemaBuilder): Promise<void> {
   for (const step of STEPS) await step(schema);
