@@ -3,7 +3,8 @@ import { writeFileSync } from "node:fs";
 import type { Env } from "../../stack/child.js";
 import { at, linkTo, put, reasonIn, sendFile, upload as uploadFile } from "../support/content.js";
 import { describeStandalone, eventually, type TestServer, until } from "../support/index.js";
-import { PHOTOS } from "../support/photos.js";
+import { PHOTOS, realPhoto } from "../support/photos.js";
+import { sendPhoto, thumbnailAt } from "../support/pictures.js";
 import { AwsMock, WEB_IDENTITY } from "./aws-mock.js";
 
 const CHAT = "private:alice:bob";
@@ -48,6 +49,20 @@ describeStandalone("attachments in S3", { before }, (server) => {
     const sent = await server.http("alice").send(CHAT, "", { type: "image", attachmentId });
     expect(aws.objects.get(attachmentId)).toEqual(clean);
     expect(Buffer.from(await (await download(sent)).arrayBuffer())).toEqual(clean);
+  });
+
+  test("a forward has its own photo and thumbnail in the bucket, and each pair goes with its message", async () => {
+    await restartWith(inVariables("TIDINGS_S3_"));
+    const [alice, bob] = [server.http("alice"), server.http("bob")];
+    const objectsBefore = aws.objects.size;
+    const original = await sendPhoto(alice, CHAT, await realPhoto(800, 400));
+    const thumbnail = await thumbnailAt(bob, original);
+    const forward = await bob.send(CHAT, "", { forwardOf: at(original) });
+    await alice.call("recall", at(original));
+    await eventually(() => expect(aws.objects.size).toBe(objectsBefore + 2));
+    expect(await thumbnailAt(alice, forward)).toEqual(thumbnail);
+    await bob.call("recall", at(forward));
+    await eventually(() => expect(aws.objects.size).toBe(objectsBefore));
   });
 
   const asPod = () => {

@@ -1,5 +1,6 @@
 // Tiny photos, and the same with metadata in each place that their format has for it. All of it says "private".
 import { crc32 } from "node:zlib";
+import sharp from "sharp";
 
 const join = (...parts: (Buffer | string)[]) =>
   Buffer.concat(parts.map((part) => (typeof part === "string" ? Buffer.from(part, "latin1") : part)));
@@ -113,3 +114,29 @@ export const PHOTOS = {
   },
   heic: { original: heic(false), clean: heic(true) },
 };
+
+/** A noisy JPEG that is red on the left as stored. With the orientation 6 it is shown turned, with the red on top. */
+export function realPhoto(width: number, height: number, orientation = 1): Promise<Buffer> {
+  const red = { create: { width: width / 2, height, channels: 3, background: "red" } } as const;
+  const noise = { type: "gaussian", mean: 128, sigma: 30 } as const;
+  return sharp({ create: { width, height, channels: 3, background: "grey", noise } })
+    .composite([{ input: red, left: 0, top: 0 }])
+    .withMetadata({ orientation })
+    .withExifMerge({ IFD0: { Artist: "private" } })
+    .jpeg()
+    .toBuffer();
+}
+
+/** A PNG of a few dozen bytes whose header claims this size. */
+export function hugePhoto(width: number, height: number): Buffer {
+  const header = join(bigEndian(width, 4), bigEndian(height, 4), PNG.subarray(24, 29));
+  return join(PNG.subarray(0, 8), chunk("IHDR", header), PNG.subarray(33));
+}
+
+/** An image's format and size, and whether its top right corner is red. */
+export async function looksOf(image: Buffer) {
+  const { format, width, height } = await sharp(image).metadata();
+  const corner = { left: width - 1, top: 0, width: 1, height: 1 };
+  const [red, green] = await sharp(image).extract(corner).raw().toBuffer();
+  return { format, width, height, hasRedCorner: red! > 200 && green! < 60 };
+}
