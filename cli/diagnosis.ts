@@ -9,6 +9,7 @@ import { readLeases } from "../common/cluster/redis-cluster.js";
 import type { DependencyState } from "../common/dependencies.js";
 import { oldestOutboxRowMs } from "../logic/core/outbox/outbox.js";
 import type { Database, Db } from "../logic/database/database.js";
+import { readBacklog } from "../logic/features/search/backlog.js";
 import type { Problem } from "../proto/gen/tidings/v1/overview.js";
 import { storedDeadLetters } from "./dead-letter-stores.js";
 import { checkDependencies } from "./dependency-checks.js";
@@ -21,6 +22,8 @@ const LATE_OUTBOX_MS = 15_000;
 /** A backend that follows the feed confirms within seconds, and is back from a restart within this. */
 const LATE_FEED_MS = 60_000;
 const LONG_QUEUE_BATCHES = 1000;
+/** The first version of the schema that has a search index. */
+const SEARCH_SCHEMA = 3;
 
 export interface ClusterSettings {
   amqpUrl: string;
@@ -32,8 +35,12 @@ type Service = "Database" | "Replica" | "Redis" | "RabbitMQ" | "Data folder";
 export class Diagnosis {
   readonly problems: Problem[] = [];
 
-  /** `line` gets each finding as it is made, good or bad. */
-  constructor(readonly line: (what: string, state: string) => void = () => undefined) {}
+  /** `print` gets each finding as it is made, good or bad. */
+  constructor(readonly print?: (what: string, state: string) => void) {}
+
+  line(what: string, state: string): void {
+    this.print?.(what, state);
+  }
 
   problem(text: string, remedy: string, app = ""): void {
     this.problems.push({ text, remedy, app });
@@ -69,7 +76,17 @@ async function checkDatabase(diagnosis: Diagnosis, { reads }: Database): Promise
   if (waitedMs > LATE_OUTBOX_MS)
     diagnosis.problem(`Deliveries have waited ${seconds(waitedMs)} in the outbox.`, REMEDIES.lateOutbox);
   await checkFeeds(diagnosis, reads);
+  // It is never a problem, so the count is made only for someone who reads it.
+  if (diagnosis.print && valueOf("version") >= SEARCH_SCHEMA)
+    diagnosis.line("Search", await describeSearchIndex(reads));
   return valueOf("partitions");
+}
+
+async function describeSearchIndex(db: Db): Promise<string> {
+  const { events, unindexed, sampleSize } = await readBacklog(db);
+  const percent = unindexed === 0 ? 100 : Math.floor((100 * (events - unindexed)) / events);
+  const sample = sampleSize ? ` in the newest ${sampleSize} conversations` : "";
+  return `${percent}% indexed, ${unindexed} events to go${sample}`;
 }
 
 /** A feed that no backend reads causes no failed call, so only its backlog reveals it. */

@@ -23,6 +23,7 @@ import { remindersFeature } from "./features/reminders/feature.js";
 import { reportsFeature } from "./features/reports/feature.js";
 import { findReportedFile, findReports } from "./features/reports/report-rows.js";
 import { retentionFeature } from "./features/retention/feature.js";
+import { searchFeature } from "./features/search/feature.js";
 import { sessionsFeature } from "./features/sessions/feature.js";
 import { streamsFeature } from "./features/streams/feature.js";
 import { syncFeature } from "./features/sync/feature.js";
@@ -51,6 +52,7 @@ export const FEATURES = {
   operators: operatorsFeature,
   overview: overviewFeature,
   privacy: privacyFeature,
+  search: searchFeature,
   retention: retentionFeature,
   deletion: deletionFeature,
   pushApi: pushApiFeature,
@@ -102,6 +104,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
     operators: operatorsFeature.create(core),
     overview: overviewFeature.create(core),
     privacy: privacyFeature.create(services),
+    search: searchFeature.create(core),
     retention: retentionFeature.create(services),
     deletion: deletionFeature.create(services),
     pushApi: pushApiFeature.create(core),

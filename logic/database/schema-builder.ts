@@ -35,6 +35,8 @@ export interface TableShape {
   key: string[] | "serial";
   unique?: Record<string, string[]>;
   indexes?: Record<string, string[]>;
+  /** Most rows have 1 to 4 KB. Stored by its key, each would take a whole page of SQLite's. */
+  hasLargeRows?: boolean;
 }
 
 function constrain(builder: ColumnDefinitionBuilder, { isNullable, fallback }: Column): ColumnDefinitionBuilder {
@@ -61,7 +63,7 @@ export class SchemaBuilder {
       table = table.addColumn(columnName, column.type, (builder) => constrain(builder, column));
     if (key !== "serial") table = table.addPrimaryKeyConstraint(`${name}_key`, key);
     if (this.dialect === "mysql") table = table.modifyEnd(sql`engine = InnoDB row_format = dynamic`);
-    else if (key !== "serial") table = table.modifyEnd(sql`without rowid`);
+    else if (key !== "serial" && !shape.hasLargeRows) table = table.modifyEnd(sql`without rowid`);
     await table.execute();
     for (const [index, parts] of Object.entries(unique)) await this.createIndex(name, index, parts, true);
     for (const [index, parts] of Object.entries(indexes)) await this.createIndex(name, index, parts, false);

@@ -29,6 +29,8 @@ export const TRANSIENT: Partial<Record<keyof Tables, string>> = {
   user_activity: "It is a short record of what happened at the old installation.",
   notification_records: "It is a short record of what happened at the old installation.",
   just_erased: "It guards against late reports from the old installation's nodes.",
+  search_blocks: "The new installation indexes the log itself.",
+  search_progress: "The new installation indexes the log itself.",
   inboxes: "The new installation indexes its large accounts itself.",
   inbox_entries: "The new installation indexes its large accounts itself.",
 };

@@ -55,6 +55,7 @@ async function messages(
   await ben("sync", { token });
   await ben("pull", { ...at, limit: count });
   await ben("getMessages", { ...at, seqs: [seq] });
+  await ben("search", { query: "many" });
   await ben("listConversations");
   await ben("getConversation", at);
   await ben("getUnreadTotal");
@@ -133,6 +134,7 @@ export async function adminRound({ backend, annId }: Participants, size: Size): 
   });
   await backend("pull", { ...at, limit: count });
   await backend("getMessages", { ...at, seqs: [1, 2] });
+  await backend("search", { ...at, query: "many" });
   await backend("getConversation", at);
   await backend("broadcast", { text });
   await manage(backend, at, userIds, userIds[0]!);

@@ -6,6 +6,7 @@ const MAX_ID_BYTES = 128;
 const MAX_PAGE_ITEMS = 1000;
 const TEXT = "x".repeat(32 * 1024);
 const NOTE = "x".repeat(512);
+const MANY_WORDS = Array.from({ length: 128 }, (_, n) => String.fromCharCode(0x4e00 + n)).join(" ");
 const LOOKS = { name: "n".repeat(256), avatar: "a".repeat(2048), data: Buffer.alloc(8190).toString("base64") };
 
 /** Holds one long log and many members, for the methods that only read. */
@@ -138,6 +139,11 @@ const isOdd = (n: number) => n % 2 === 1;
 export const CASES: Record<string, Case> = {
   send: within(ownGroup(), "send", (n) => ({ clientId: `${n}`, text: TEXT, mentions: CROWD })),
   pull: within(joinArchive, "pull", (n) => ({ limit: MAX_PAGE_ITEMS, afterSeq: isOdd(n) ? 0 : ARCHIVE_MESSAGES })),
+  // The first query fills a page with the largest messages, and the second has 128 words.
+  search: {
+    ...plain("search", (_scene, n) => ({ query: isOdd(n) ? MANY_WORDS : "x".repeat(256), limit: 100 })),
+    prepare: joinArchive,
+  },
   getMessages: within(joinArchive, "getMessages", () => ({
     seqs: Array.from({ length: 100 }, (_, n) => ARCHIVE_MESSAGES + 2 + n),
   })),

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { signToken } from "../../../backend/sign-token.js";
+import type { Env } from "../../../stack/child.js";
 import { Deployment } from "../../../stack/deployment.js";
 import { Services } from "../../../stack/services.js";
 import { NODE_TUNING, type Target, type TargetOptions } from "../../target.js";
@@ -25,7 +26,11 @@ export function processesOf({ nodes }: Deployment, services?: Services): Target[
 }
 
 /** Tidings with its default settings, but for the rate limit: one process for each tier, or one for all. */
-export async function startTidings(mode: "cluster" | "standalone", options: TargetOptions): Promise<Target> {
+export async function startTidings(
+  mode: "cluster" | "standalone",
+  options: TargetOptions,
+  settings: Env = {},
+): Promise<Target> {
   const { profileDir } = options;
   const services = mode === "cluster" ? await Services.start(options.bufferPoolMib) : undefined;
   // The caller's own settings apply too, to try them out.
@@ -33,7 +38,7 @@ export async function startTidings(mode: "cluster" | "standalone", options: Targ
   const tidings = new Deployment({
     services: services?.urls,
     nodes: { connect: options.socketProcesses ?? 1 },
-    env: { TIDINGS_RATE_LIMIT: 0, ...env },
+    env: { TIDINGS_RATE_LIMIT: 0, ...env, ...settings },
     nodeArgs: (name) => [
       ...NODE_TUNING,
       ...(profileDir ? ["--cpu-prof", `--cpu-prof-dir=${join(profileDir, name)}`] : []),

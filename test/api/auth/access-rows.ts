@@ -67,6 +67,7 @@ const rename = group({ settings: { name: "Renamed" } });
 export const USER_ROWS: Record<string, [ParamsOf, string[]]> = {
   send: [send, MEMBERS],
   pull: [group(), READERS],
+  search: [group({ query: "hello" }), READERS],
   getMessages: [group({ seqs: [1, 2] }), READERS],
   edit: [message({ text: "changed" }), ITS_SENDER],
   recall: [message(), MODERATORS],
@@ -138,6 +139,7 @@ export const ADMIN_ROWS: Record<string, [ParamsOf, string]> = {
   sendBatch: [({ conversationId }) => ({ messages: [{ message: { conversationId, ...text() } }] }), "ok"],
   broadcast: [fixed({ text: "hello" }), "ok"],
   pull: [group(), "NOT_FOUND"],
+  search: [group({ query: "hello" }), "NOT_FOUND"],
   getMessages: [group({ seqs: [1, 2] }), "NOT_FOUND"],
   findMessage: [({ messageId }) => ({ messageId }), "MESSAGE_NOT_FOUND"],
   edit: [message({ text: "changed" }), "NOT_FOUND"],

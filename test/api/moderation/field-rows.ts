@@ -147,6 +147,7 @@ export const NOT_JUDGED = {
     "createRoom.clientId",
     "setRemark.remark",
     "report.reason",
+    ...["query", "senderId", "type"].map((name) => `search.${name}`),
     "deviceId",
     ...["provider", "token", "p256dh", "auth", "environment"].map((name) => `registerDevice.${name}`),
   ],

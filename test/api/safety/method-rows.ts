@@ -83,6 +83,7 @@ const moderates = (arrange: Arrange): Row => ({
 export const ROWS: Record<string, Row> = {
   send: writes(({ tess }) => ({ to: tess.id, clientId: randomUUID(), text: "hi" }), { usersMay: "startPrivate" }),
   pull: own(inChat()),
+  search: own(inChat({ query: "hi" })),
   getMessages: own(inChat({ seqs: [1] })),
   edit: writes(message({ text: "changed" })),
   recall: withdraws(message()),

@@ -3,6 +3,7 @@ import type { SchemaBuilder } from "../../schema-builder.js";
 import { addChatState } from "./chats.js";
 import { addDeliveryTables } from "./deliveries.js";
 import { addOperators } from "./operators.js";
+import { addSearchIndex } from "./search.js";
 import { addThreads } from "./threads.js";
 import { addPicturesAndNames } from "./pictures-and-names.js";
 
@@ -12,6 +13,7 @@ const STEPS: ((schema: SchemaBuilder) => Promise<void>)[] = [
   addDeliveryTables,
   addThreads,
   addPicturesAndNames,
+  addSearchIndex,
 ];
 
 export async function addFeatureTables(schema: SchemaBuilder): Promise<void> {
