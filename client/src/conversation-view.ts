@@ -3,6 +3,7 @@ import type { Core } from "./core.js";
 import { infoWithChanges, messageWithChanges } from "./model/change.js";
 import type { ConversationInfo } from "./model/info.js";
 import type { Message } from "./model/message.js";
+import { isInTimeline } from "./model/thread.js";
 
 /** What one conversation shows: the server's state with the outbox laid over it. Each part keeps its identity until it changes. */
 export class ConversationView {
@@ -30,9 +31,21 @@ export class ConversationView {
 
   messages(id: string): readonly Message[] {
     const cache = this.core.sync.conversations.find(id);
-    const stored = this.#withChanges(id, cache?.shown.messages ?? []);
     // Unsent messages come after the newest, so an earlier part of the conversation does not show them.
-    let unsent = cache?.jumps.timeline ? [] : this.core.outbox.messages(id);
+    const unsent = cache?.jumps.timeline ? [] : this.core.outbox.messages(id);
+    const isShown = (message: Message) => isInTimeline(message, cache?.info?.minSeq);
+    return this.#show(id, cache?.shown.messages ?? [], unsent.filter(isShown));
+  }
+
+  /** Like `messages`, for a view that shows one thread instead. */
+  replies(id: string, rootSeq: number): readonly Message[] {
+    const thread = this.core.sync.conversations.find(id)?.threads.find(rootSeq);
+    const unsent = this.core.outbox.messages(id).filter(({ threadSeq }) => threadSeq === rootSeq);
+    return this.#show(id, thread?.timeline.messages ?? [], unsent);
+  }
+
+  #show(id: string, held: Message[], unsent: Message[]): readonly Message[] {
+    const stored = this.#withChanges(id, held);
     if (unsent.length > 0) {
       const storedIds = new Set(stored.filter(({ mine }) => mine).map(({ clientId }) => clientId));
       unsent = unsent.filter(({ clientId }) => !storedIds.has(clientId));
@@ -43,7 +56,8 @@ export class ConversationView {
 
   messageAt(id: string, seq: number): Message | null | undefined {
     const cache = this.core.sync.conversations.find(id);
-    const stored = cache?.shown.find(seq) ?? cache?.timeline.find(seq) ?? cache?.quotes.get(seq);
+    const timelines = cache ? [cache.shown, cache.timeline, ...cache.threads.all().map((each) => each.timeline)] : [];
+    const stored = timelines.find((timeline) => timeline.find(seq))?.find(seq) ?? cache?.quotes.get(seq);
     const changed = stored && messageWithChanges(stored, this.core.outbox.changes(id), this.core.userId);
     if (!changed || changed === stored) return stored;
     const kept = keepIfEqual(this.#changedQuotes.get(stored), changed);

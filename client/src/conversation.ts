@@ -19,6 +19,7 @@ import { type ScopedCall, Members, type Scoped } from "./members.js";
 import type { MembershipChange } from "./model/membership-change.js";
 import type { Message } from "./model/message.js";
 import type { ConversationCache } from "./sync/conversation-cache.js";
+import { Thread } from "./thread.js";
 
 /** A message's new content. An empty `mentions` mentions nobody any more. */
 export interface Edit extends Pick<Draft, "mentions" | "mentionAll" | "data"> {
@@ -40,6 +41,7 @@ export class Conversation {
   readonly #core: Core;
   readonly #id: () => string;
   readonly #view: ConversationView;
+  readonly #threads = new Map<number, Thread>();
   readonly #typists = stableGetter(() => this.#core.typists.in(this.id));
 
   constructor(core: Core, id: () => string) {
@@ -169,6 +171,13 @@ export class Conversation {
    */
   messageAt(seq: number): Message | null | undefined {
     return seq === 0 ? null : this.#view.messageAt(this.id, checkSeq(seq));
+  }
+
+  /** The thread under the message at `seq`. Making one asks nothing of the server. */
+  thread(seq: number): Thread {
+    const thread = this.#threads.get(seq) ?? new Thread(this.#core, this, checkSeq(seq));
+    this.#threads.set(seq, thread);
+    return thread;
   }
 
   /**

@@ -201,10 +201,12 @@ export class Core implements Context {
   #catchUp(epoch?: string): void {
     this.sync.catchUp(epoch);
     this.presence.rewatch();
+    // No sync reports what the user has followed or read on another device.
+    for (const { threads } of this.sync.conversations.all()) for (const thread of threads.all()) thread.outdate();
   }
 
   #route(packet: Packet): void {
-    const { event, lobbySignal, typing, receipt, streamPiece, listChanged, presence, broadcast } = packet;
+    const { event, lobbySignal, typing, receipt, streamPiece, listChanged, presence, threadFollow, broadcast } = packet;
     const { sync, emitter } = this;
     if (event) sync.receive(event.conversationId, event.seq, event);
     else if (lobbySignal) sync.receive(lobbySignal.conversationId, lobbySignal.maxSeq);
@@ -213,7 +215,11 @@ export class Core implements Context {
     else if (presence) this.presence.receive(presence);
     else if (broadcast) emitter.emit("broadcast", broadcast);
     else if (packet.resync) this.#catchUp();
-    else if (typing) {
+    else if (threadFollow) {
+      const cache = sync.conversations.find(threadFollow.conversationId);
+      if (cache?.isComplete) cache.threads.use(threadFollow.threadSeq).applyFollow(threadFollow);
+      emitter.emit("threadFollow", threadFollow);
+    } else if (typing) {
       this.typists.receive(typing);
       emitter.emit("typing", typing);
     } else if (receipt) {

@@ -4,7 +4,7 @@ export { memoryStore } from "./storage/store.js";
 export { Tidings } from "./tidings.js";
 
 export type { Download } from "../../proto/gen/tidings/v1/attachments.js";
-export type { Attachment, Event, Reaction, Settings } from "../../proto/gen/tidings/v1/event.js";
+export type { Attachment, Event, Reaction, Settings, ThreadSummary } from "../../proto/gen/tidings/v1/event.js";
 export type { LobbyStatus, Member } from "../../proto/gen/tidings/v1/groups.js";
 export type { SendResponse } from "../../proto/gen/tidings/v1/messages.js";
 export type { Profile } from "../../proto/gen/tidings/v1/people.js";
@@ -29,3 +29,4 @@ export type { Fetch } from "./connection/http.js";
 export type { WebSocketClass } from "./connection/socket.js";
 export type { OpenStore, SharedStore, Store, Table } from "./storage/store.js";
 export type { NewConversation } from "./tidings.js";
+export type { FollowedThread, Thread } from "./thread.js";

@@ -20,6 +20,7 @@ import {
   type Events,
   type Message,
   type Presence,
+  type Thread,
   Tidings,
   type TidingsOptions,
 } from "./index.js";
@@ -145,6 +146,39 @@ export function useConversation(target: ConversationTarget): ConversationState {
 /** One message of a conversation that is shown, such as a quoted one. Undefined while it loads, and null if it is hidden. */
 export function useMessage(target: ConversationTarget, seq: number): Message | null | undefined {
   return useChatState((chat) => find(chat, target)?.messageAt(seq));
+}
+
+export interface ThreadState {
+  readonly thread: Thread | undefined;
+  readonly root: Message | null | undefined;
+  readonly messages: readonly Message[];
+  readonly hasOlder: boolean;
+  readonly isLoading: boolean;
+  readonly isFollowing: boolean;
+  readonly unread: number;
+}
+
+const NO_THREAD: ThreadState = {
+  thread: undefined,
+  root: undefined,
+  messages: NONE,
+  hasOlder: false,
+  isLoading: false,
+  isFollowing: false,
+  unread: 0,
+};
+
+/** Shows the thread under the message at `seq`, or with 0 none. */
+export function useThread(target: ConversationTarget, seq: number): ThreadState {
+  const state = useChatState((chat): ThreadState | undefined => {
+    const thread = seq ? find(chat, target)?.thread(seq) : undefined;
+    if (!thread) return undefined;
+    const { root, messages, hasOlder, isLoading, isFollowing, unread } = thread;
+    return { thread, root, messages, hasOlder, isLoading, isFollowing, unread };
+  });
+  const thread = state?.thread;
+  useEffect(() => thread?.open(), [thread]);
+  return state ?? NO_THREAD;
 }
 
 /** Follows a user's presence while the component is mounted. Undefined means unknown, not offline. */

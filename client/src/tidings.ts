@@ -13,6 +13,7 @@ import { byListOrder, isListed } from "./model/list-order.js";
 import type { Message } from "./model/message.js";
 import type { TidingsOptions } from "./options.js";
 import { People } from "./people.js";
+import { type FollowedThread, toFollowedThread } from "./thread.js";
 
 /** A new group or room. */
 export type NewConversation = Omit<Params<"createGroup">, "id" | "ownerId">;
@@ -149,6 +150,15 @@ export class Tidings {
     const handle = this.#handles.get(id) ?? new Conversation(this.#core, () => id);
     this.#handles.set(id, handle);
     return handle;
+  }
+
+  /** Fetches a page of the threads that the user follows, with their unread counts. The newest reply comes first. */
+  async listThreads(
+    params: Params<"listThreads"> = {},
+    options?: CallOptions,
+  ): Promise<{ items: FollowedThread[]; nextCursor: string }> {
+    const { items, nextCursor } = await this.call("listThreads", params, options);
+    return { items: items.map((item) => toFollowedThread(item, this.userId)), nextCursor };
   }
 
   createGroup(group: NewConversation = {}, options?: CallOptions): Promise<Conversation> {

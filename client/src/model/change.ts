@@ -2,6 +2,7 @@
 import type { SeqRequest } from "../../../proto/gen/tidings/v1/basics.js";
 import { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { EditRequest, PinRequest, ReactRequest } from "../../../proto/gen/tidings/v1/messages.js";
+import type { MarkReadRequest } from "../../../proto/gen/tidings/v1/threads.js";
 import { type ConversationInfo, countUnread } from "./info.js";
 import { type Message, revise } from "./message.js";
 import type { Timeline } from "./timeline.js";
@@ -14,7 +15,10 @@ export type Change =
   | ChangeOf<"recall", SeqRequest>
   | ChangeOf<"react", ReactRequest>
   | ChangeOf<"pin", PinRequest>
-  | ChangeOf<"markRead", SeqRequest>;
+  | ChangeOf<"markRead", MarkReadRequest>;
+
+/** The root of the thread whose read mark a change moves, or 0. */
+export const markedThreadOf = (change: Change) => (change.method === "markRead" && change.params.threadSeq) || 0;
 
 export interface PendingChange {
   change: Change;
@@ -68,6 +72,7 @@ export function infoWithChanges(
 ): ConversationInfo {
   let info = { ...stored, lastMessage: stored.lastMessage && messageWithChanges(stored.lastMessage, changes, userId) };
   for (const { change } of changes) {
+    if (markedThreadOf(change)) continue;
     const { seq } = change.params;
     const isPinned = info.pinnedSeqs.includes(seq);
     if (change.method === "markRead") info = applyReadMark(info, Math.min(seq, info.maxSeq), timeline, userId);

@@ -2,6 +2,7 @@ import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { Presence } from "../../../proto/gen/tidings/v1/presence.js";
 import type { Broadcast, Receipt, Typing } from "../../../proto/gen/tidings/v1/socket.js";
 import type { ListItem } from "../../../proto/gen/tidings/v1/sync.js";
+import type { ThreadFollow } from "../../../proto/gen/tidings/v1/threads.js";
 import type { Change } from "./change.js";
 import type { Message } from "./message.js";
 import { failure, type TidingsError } from "../base/error.js";
@@ -10,9 +11,9 @@ export type State = "connecting" | "online" | "closed";
 
 /** The events that a conversation emits. The client emits them too, for all its conversations. */
 export interface ConversationEvents {
-  /** A new message, the user's own too: once each and in order, across reconnects. */
+  /** A new message or reply, the user's own too: once each and in order, across reconnects. */
   message: Message;
-  /** A message in `messages` was edited, recalled or reacted to, or its stream grew. */
+  /** A message or a reply that the client holds was edited, recalled or reacted to, or its stream or its thread grew. */
   update: Message;
   /** Every entry of the log (messages, edits, members coming and going): once each and in order. */
   event: Event;
@@ -22,6 +23,8 @@ export interface ConversationEvents {
   reverted: { conversationId: string; change: Change; error: TidingsError };
   typing: Typing;
   receipt: Receipt;
+  /** The user began or stopped following a thread, or read it further, on any device. */
+  threadFollow: ThreadFollow;
   /** Something that a screen shows has changed: draw again. The id is empty when it is not in a conversation. */
   change: { conversationId: string };
 }

@@ -1,6 +1,7 @@
 import type { Conversation, Preferences } from "../../../proto/gen/tidings/v1/conversations.js";
 import type { Edited, Event, MemberChanged, Settings } from "../../../proto/gen/tidings/v1/event.js";
 import { type Message, revise, toMessage } from "./message.js";
+import { isOnlyInThread } from "./thread.js";
 
 /** A conversation as this user sees it: the server's description, kept up to date by events. */
 export interface ConversationInfo extends Readonly<Omit<Conversation, "lastMessage">> {
@@ -54,7 +55,9 @@ export function countUnread(
   hasBlocked?: HasBlocked,
 ): ConversationInfo {
   if (info.kind === "lobby") return info;
-  const unread = messages.filter(({ seq, mine, recalled }) => seq > info.readSeq && !mine && !recalled);
+  const unread = messages.filter(
+    (each) => each.seq > info.readSeq && !each.mine && !each.recalled && !isOnlyInThread(each),
+  );
   const mentioned = info.mentioned || unread.some((each) => mentionsUser(each, userId) && !hasBlocked?.(each.senderId));
   return { ...info, mentioned, unread: Math.min(MAX_UNREAD, info.unread + unread.length) };
 }
@@ -104,7 +107,8 @@ export function advance(
   hasBlocked?: HasBlocked,
 ): ConversationInfo {
   const info = { ...before, maxSeq: event.seq };
-  if (!event.message) {
+  if (event.message?.threadSeq) info.lastReplyAt = event.sentAt;
+  if (!event.message || isOnlyInThread(event.message)) {
     const lastMessage = info.lastMessage && revise(info.lastMessage, event);
     return { ...info, lastMessage, ...changesOf(info, event, userId) };
   }

@@ -1,5 +1,6 @@
 import { type Event, Message as Content, type Reacted, type Reaction } from "../../../proto/gen/tidings/v1/event.js";
 import type { TidingsError } from "../base/error.js";
+import { rootOf, summaryAfter } from "./thread.js";
 
 /** Why the server will not take an unsent message yet. The SDK tries again by itself. */
 export interface Hold {
@@ -39,7 +40,10 @@ export function toMessage({ conversationId, seq, senderId, sentAt, message }: Ev
 }
 
 /** The `seq` of the message that an event changes, if it changes exactly one. */
-export const targetOf = (event: Event) => (event.edited ?? event.recalled ?? event.reacted)?.seq;
+const targetOf = (event: Event) => (event.edited ?? event.recalled ?? event.reacted)?.seq;
+
+/** The messages that an event other than an erasure changes: the one that it is about, and a reply's root. */
+export const changedBy = (event: Event) => [targetOf(event), rootOf(event)].filter((seq) => seq !== undefined);
 
 /** Takes the user off every reaction for which `isGone` holds. */
 function unreact(reactions: Reaction[], userId: string, isGone: (emoji: string) => boolean): Reaction[] {
@@ -55,14 +59,20 @@ function react(reactions: Reaction[], userId: string, { emoji, removed, remainin
   return all.map((each) => (each.emoji === emoji ? { emoji, userIds: [...new Set(each.userIds).add(userId)] } : each));
 }
 
-/** Returns the message as it is after a recall: only its ids remain. */
+/** Returns the message as it is after a recall: only its ids and its place in a thread remain. */
 function redacted(message: Message, revisedSeq: number): Message {
-  const { messageId, clientId } = message;
-  return { ...message, ...Content.create({ messageId, clientId, revisedSeq, type: "text", recalled: true }) };
+  const { messageId, clientId, threadSeq, alsoToTimeline, thread } = message;
+  const kept = { messageId, clientId, threadSeq, alsoToTimeline, thread };
+  return { ...message, ...Content.create({ ...kept, revisedSeq, type: "text", recalled: true }) };
 }
 
 /** The message after `event`. It is the same object if the event is about another, or is already part of it. */
 export function revise(message: Message, event: Event): Message {
+  const thread = summaryAfter(message.thread, message.seq, event);
+  return reviseContent(thread === message.thread ? message : { ...message, thread }, event);
+}
+
+function reviseContent(message: Message, event: Event): Message {
   const { seq: revisedSeq, edited, reacted, erased } = event;
   if (revisedSeq <= Math.max(message.seq, message.revisedSeq) || message.recalled) return message;
   if (erased) {

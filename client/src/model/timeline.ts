@@ -2,7 +2,7 @@ import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { StreamPiece } from "../../../proto/gen/tidings/v1/socket.js";
 import { byteLength } from "../base/text.js";
 import type { MembershipChange } from "./membership-change.js";
-import { type Message, revise, targetOf } from "./message.js";
+import { changedBy, type Message, revise } from "./message.js";
 
 /** How many new messages are held, beyond those that the application asked for, before the oldest are let go. */
 const WINDOW_MESSAGES = 500;
@@ -52,6 +52,17 @@ export class Timeline {
     this.makeRoom();
   }
 
+  /** Puts in their places those of some messages that belong between the others. */
+  merge(messages: Message[]): void {
+    const missing = messages.filter(({ seq }) => seq >= this.fromSeq && !this.find(seq));
+    if (missing.length > 0) this.messages = [...this.messages, ...missing].sort((a, b) => a.seq - b.seq);
+  }
+
+  /** Lets go of all but the newest `count`, unless the application has asked for older ones. */
+  keepNewest(count: number): void {
+    if (this.#limit === WINDOW_MESSAGES && this.messages.length > count) this.dropBelow(this.messages.at(-count)!.seq);
+  }
+
   find(seq: number): Message | undefined {
     return seq >= this.fromSeq ? this.messages[this.#indexOf(seq)] : undefined;
   }
@@ -67,8 +78,7 @@ export class Timeline {
   revise(event: Event): Message[] {
     const apply = (index: number) => this.#replace(index, (message) => revise(message, event));
     if (event.erased) return [...this.messages.keys()].flatMap(apply);
-    const seq = targetOf(event);
-    return seq ? apply(this.#indexOf(seq)) : [];
+    return changedBy(event).flatMap((seq) => apply(this.#indexOf(seq)));
   }
 
   /** Marks the open streams as cut short, for a reader who will get no more of them, and returns them. */

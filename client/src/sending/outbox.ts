@@ -102,9 +102,9 @@ export class Outbox {
 
   async change(change: Change, options?: CallOptions): Promise<void> {
     const prepared = prepareChange(change, this.sync.epoch);
-    const { conversationId, seq } = change.params;
+    const { conversationId } = change.params;
     // An application may mark as read at every scroll, which must not fill the outbox while it is offline.
-    const sameMark = change.method === "markRead" ? this.#queues.get(conversationId)?.findReadMark(seq) : undefined;
+    const sameMark = change.method === "markRead" ? this.#queues.get(conversationId)?.findReadMark(change) : undefined;
     await this.#enqueue(sameMark?.unsent ?? prepared, options);
   }
 
@@ -266,7 +266,10 @@ export class Outbox {
     this.context.emitter.changed(conversationId);
     if (unsent.change?.method === "markRead") {
       const cache = this.sync.conversations.find(conversationId);
-      cache?.applyReadMark(Math.min(unsent.change.params.seq, cache.buffer.head));
+      const readSeq = Math.min(unsent.change.params.seq, cache?.buffer.head ?? 0);
+      const { threadSeq } = unsent.change.params;
+      if (threadSeq) cache?.threads.find(threadSeq)?.applyReadMark(readSeq);
+      else cache?.applyReadMark(readSeq);
     }
     if (seq === 0) return this.#forget(entry);
     this.#queues.get(conversationId)?.sent.add(entry);

@@ -1,4 +1,4 @@
-import type { PendingChange } from "../model/change.js";
+import { type Change, markedThreadOf, type PendingChange } from "../model/change.js";
 import type { Hold, Message } from "../model/message.js";
 import type { Entry } from "./entry.js";
 
@@ -57,9 +57,11 @@ export class Queue {
     );
   }
 
-  /** Finds a waiting read mark that reaches `seq`. */
-  findReadMark(seq: number): Entry | undefined {
-    return this.#readMarks.find(({ isWaiting, unsent }) => isWaiting && unsent.change!.params.seq >= seq);
+  /** Finds a waiting read mark that makes `mark` needless. */
+  findReadMark(mark: Change): Entry | undefined {
+    const covers = (other: Change) =>
+      markedThreadOf(other) === markedThreadOf(mark) && other.params.seq >= mark.params.seq;
+    return this.#readMarks.find(({ isWaiting, unsent }) => isWaiting && covers(unsent.change!));
   }
 
   stopAttempts(): void {

@@ -1,5 +1,6 @@
 import { asTidingsError, failure, limitWaitMs, TidingsError } from "../base/error.js";
 import type { Context } from "../connection/context.js";
+import { markedThreadOf } from "../model/change.js";
 import type { Hold } from "../model/message.js";
 import type { SyncEngine } from "../sync/sync-engine.js";
 import type { Answer } from "./entry.js";
@@ -63,7 +64,9 @@ export async function transmit(
   }
   return retry(async (signal) => {
     if (epoch && epoch !== sync.epoch) throw databaseRestored();
-    const readSeq = sync.conversations.find(params.conversationId)?.info?.readSeq ?? 0;
+    const cache = sync.conversations.find(params.conversationId);
+    const threadSeq = markedThreadOf(change);
+    const { readSeq = 0 } = (threadSeq ? cache?.threads.find(threadSeq)?.follow : cache?.info) ?? {};
     if (change.method === "markRead" && change.params.seq <= readSeq) return {};
     return connection.callOnce(change.method, change.params, signal);
   });

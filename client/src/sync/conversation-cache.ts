@@ -23,6 +23,8 @@ import { isAccessDenied, PAGE_EVENTS, gapFetcher } from "./gap-fetcher.js";
 import { Jumps } from "./jumps.js";
 import { Quotes } from "./quotes.js";
 import { type SavedConversation, savedPartOf } from "./saved-conversation.js";
+import { ThreadCaches } from "./thread-caches.js";
+import { isInTimeline } from "../model/thread.js";
 import { Timeline } from "../model/timeline.js";
 
 /** A refresh waits this long, because the events that need one tend to come in bursts. */
@@ -44,6 +46,7 @@ export class ConversationCache {
   timeline = new Timeline(0);
   readonly jumps: Jumps;
   readonly quotes: Quotes;
+  readonly threads: ThreadCaches;
   /** One entry for each reader who has asked that old messages be kept. */
   readonly retainers = new Set<symbol>();
   /** Settles when the messages that `#dropRemoved` dropped have been fetched again. */
@@ -69,6 +72,7 @@ export class ConversationCache {
     });
     this.jumps = new Jumps(context, this);
     this.quotes = new Quotes(id, context, this.buffer);
+    this.threads = new ThreadCaches(context, { id, buffer: this.buffer, changed: () => owner.changed(id) });
     this.#startRefresh = context.tasks.batched(REFRESH_DELAY_MS, () =>
       context.inBackground((signal) => this.refresh(signal)).catch(context.report),
     );
@@ -99,7 +103,7 @@ export class ConversationCache {
   }
 
   get hasContent(): boolean {
-    return this.timeline.messages.length > 0 || this.info?.lastMessage !== undefined;
+    return this.timeline.messages.length > 0 || this.threads.all().length > 0 || this.info?.lastMessage !== undefined;
   }
 
   /** Schedules a fetch of the description. The request is saved, so the next client makes it if this one closes first. */
@@ -197,7 +201,7 @@ export class ConversationCache {
       const { timeline } = this;
       const beforeSeq = timeline.fromSeq;
       timeline.makeRoom();
-      const params = { conversationId: this.id, beforeSeq, limit: Math.min(count, PAGE_EVENTS) };
+      const params = { conversationId: this.id, beforeSeq, timelineOnly: true, limit: Math.min(count, PAGE_EVENTS) };
       const page = await this.context.connection.call("pull", params, { signal });
       const later = this.buffer.since(cursor);
       // The page is fetched again if it no longer joins the timeline, or cannot be brought up to date.
@@ -222,13 +226,15 @@ export class ConversationCache {
     if (!this.info || this.buffer.cursor === undefined || kindOf(this.id) === "lobby") return undefined;
     const { cursor, head } = this.buffer;
     const isStale = this.#refreshes.asked > this.#refreshes.answered;
-    return { info: this.info, cursor, head, ...savedPartOf(this.timeline), isStale };
+    return { info: this.info, cursor, head, ...savedPartOf(this.timeline), isStale, threads: this.threads.save() };
   }
 
-  restore({ info, cursor, head, fromSeq, messages, membershipChanges, isStale = true }: SavedConversation): void {
+  restore(saved: SavedConversation): void {
+    const { info, cursor, head, fromSeq, messages, membershipChanges, isStale = true, threads = [] } = saved;
     this.info = info;
     this.start(cursor);
     this.timeline = new Timeline(fromSeq, [...messages], membershipChanges);
+    this.threads.restore(threads);
     this.buffer.expect(head);
     if (isStale) this.refreshSoon();
   }
@@ -267,6 +273,7 @@ export class ConversationCache {
   #dropBelowMinSeq(): void {
     const minSeq = Math.min(this.info?.minSeq ?? 0, (this.buffer.cursor ?? 0) + 1);
     for (const held of [this.timeline, this.jumps, this.quotes]) held.dropBelow(minSeq);
+    this.timeline.merge(this.threads.dropBelow(minSeq));
   }
 
   /** Lets go of every message, and goes on from `fromSeq`. */
@@ -274,11 +281,15 @@ export class ConversationCache {
     this.timeline = new Timeline(fromSeq);
     this.jumps.end();
     this.quotes.reload();
+    this.threads.dropAll(fromSeq);
   }
 
   /** Returns the messages that it changed. */
   #applyToAll(change: (timeline: Timeline) => Message[]): Message[] {
-    return [...this.jumps.apply(change), ...change(this.timeline)];
+    const changed = [...this.jumps.apply(change), ...change(this.timeline)];
+    const replies = this.threads.all().flatMap(({ timeline }) => change(timeline));
+    // A reply may be in the timeline too.
+    return [...changed, ...replies.filter(({ seq }) => !changed.some((each) => each.seq === seq))];
   }
 
   /** A former member is not told which messages were recalled or erased. So all are dropped and fetched again. */
@@ -301,7 +312,9 @@ export class ConversationCache {
   #deliver(event: Event): void {
     const { emitter, userId } = this.context;
     const message = event.message && toMessage(event, userId);
-    if (message) this.timeline.append(message, this.retainers.size > 0);
+    const minSeq = this.info?.minSeq ?? 0;
+    if (message && isInTimeline(message, minSeq)) this.timeline.append(message, this.retainers.size > 0);
+    if (message?.threadSeq && message.threadSeq >= minSeq) this.threads.append(message);
     const membershipChange = toMembershipChange(event);
     if (membershipChange) this.timeline.addMembershipChanges([membershipChange]);
     this.#dropBelowMinSeq();
@@ -311,6 +324,7 @@ export class ConversationCache {
       ...(endsMembership(event, userId) ? timeline.interruptStreams() : []),
     ]);
     this.quotes.revise(event);
+    if (!message) this.threads.recountAfter(event);
     this.#advance(event);
     this.owner.delivered(event);
     this.owner.changed(this.id);

@@ -10,8 +10,9 @@ function isLive({ clock }: Context, sentAt: number, liveSince: number): boolean 
 }
 
 /** `liveSince` is a time on the server's clock. */
-export function hasLiveMessage(context: Context, { activeAt, lastMessage }: Conversation, liveSince: number): boolean {
-  return isLive(context, lastMessage?.sentAt ?? activeAt, liveSince);
+export function hasLiveMessage(context: Context, conversation: Conversation, liveSince: number): boolean {
+  const { activeAt, lastMessage, lastReplyAt = 0 } = conversation;
+  return isLive(context, Math.max(lastMessage?.sentAt ?? activeAt, lastReplyAt), liveSince);
 }
 
 /** Returns the `seq` of the last event before `liveSince`. */

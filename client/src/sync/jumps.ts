@@ -105,7 +105,7 @@ export class Jumps {
       const from = edge();
       const newestFrom = this.newest.timeline.fromSeq;
       const range = side === "older" ? { beforeSeq: from } : { afterSeq: from, beforeSeq: newestFrom };
-      const params = { conversationId, ...range, limit: Math.min(count, PAGE_EVENTS) };
+      const params = { conversationId, ...range, timelineOnly: true, limit: Math.min(count, PAGE_EVENTS) };
       const page = await this.context.connection.call("pull", params, { signal });
       const later = buffer.since(cursor);
       // The page is fetched again if it no longer joins the excerpt, or cannot be brought up to date.

@@ -1,6 +1,6 @@
 import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { Context } from "../connection/context.js";
-import { type Message, revise, targetOf, toMessage } from "../model/message.js";
+import { changedBy, type Message, revise, toMessage } from "../model/message.js";
 import type { ReorderBuffer } from "../model/reorder-buffer.js";
 import { isAccessDenied } from "./gap-fetcher.js";
 import { LookupCache } from "./lookup-cache.js";
@@ -29,7 +29,7 @@ export class Quotes {
   }
 
   revise(event: Event): void {
-    for (const seq of event.erased ? this.#cache.keys : [targetOf(event) ?? 0]) {
+    for (const seq of event.erased ? this.#cache.keys : changedBy(event)) {
       const message = this.#cache.peek(seq);
       if (message) this.#cache.set(seq, revise(message, event));
     }

@@ -17,6 +17,19 @@ export interface SavedConversation {
   membershipChanges?: MembershipChange[];
   /** A refresh was pending. Release 0.1.0 did not save this and may have kept removed messages, so missing means true. */
   isStale?: boolean;
+  threads?: SavedThread[];
+}
+
+/** The user's place in a thread that they follow. The server counted `unread` up to `countedSeq`. */
+export interface Follow {
+  readSeq: number;
+  unread: number;
+  countedSeq: number;
+}
+
+export interface SavedThread extends Pick<SavedConversation, "fromSeq" | "messages"> {
+  rootSeq: number;
+  follow: Follow | undefined;
 }
 
 export function savedPartOf(timeline: Timeline): Pick<SavedConversation, "fromSeq" | "messages" | "membershipChanges"> {
