@@ -99,8 +99,8 @@ export async function writeFollowChanges(transaction: Transaction, changes: Foll
 
   const outcomes = new Map<string, { change: FollowChange; view: View; before?: Follow; after?: Follow }>();
   distinct.forEach((change, i) => {
-    const view = viewOf(change.state, change.userId, members[i]);
-    if (!mayFollow(view, change.rootSeq)) return;
+    const view = members[i] && viewOf(change.state, change.userId, members[i]);
+    if (!view || !mayFollow(view, change.rootSeq)) return;
     const name = nameOf(keyOf(change));
     const row = stored.get(name);
     const before = row && isCurrent(view, row) ? row : undefined;

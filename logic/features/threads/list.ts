@@ -68,8 +68,7 @@ type Followed = Candidate & { view: View };
 async function countUnreadReplies(db: Db, threads: Followed[], caller: Caller): Promise<number[]> {
   if (threads.length === 0) return [];
   const terms = threads.map(
-    ({ conversation, root_seq, read_seq, view }, i) => sql`
-      select ${sql.lit(i)} as place, count(*) as scanned,
+    ({ conversation, root_seq, read_seq, view }, i) => sql`select ${sql.lit(i)} as place, count(*) as scanned,
         count(case when counts = 1 and sender <> ${caller.userId} then 1 end) as unread
       from (select counts, sender from thread_events
         where conversation = ${conversation} and root_seq = ${root_seq} and seq > ${read_seq} and seq <= ${view.maxSeq}
