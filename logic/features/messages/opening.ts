@@ -3,6 +3,7 @@ import { requireAboutSupport } from "../../../common/cluster/about-support.js";
 import { mainChatOf, unqualify, type ConversationRef, type Qualified } from "../../../common/ids.js";
 import type { Caller } from "../../auth/caller.js";
 import type { ConversationState } from "../../core/model/state.js";
+import { forbiddenWord, type WordFilter } from "../moderation/word-filter.js";
 import { cappedCount, type Quota } from "../quotas/quota.js";
 import type { QuotaCheck } from "../quotas/quotas.js";
 import type { Deps } from "./deps.js";
@@ -32,16 +33,19 @@ export class Opening {
 
   constructor(
     private readonly deps: Pick<Deps, "quotas" | "cluster">,
-    caller: Caller,
+    private readonly caller: Caller,
     ref: ConversationRef,
+    private readonly filter: WordFilter | undefined,
   ) {
     this.pairId = unqualify(mainChatOf(ref));
     this.check = deps.quotas.check(caller, [[CHATS_PER_PAIR, [this.pairId]]]);
   }
 
-  requireAllowed({ lastMessageSeq }: ConversationState): void {
+  requireAllowed({ ref, lastMessageSeq }: ConversationState): void {
     if (lastMessageSeq > 0) return;
     requireAboutSupport(this.deps.cluster);
+    // The other user may be shown `about`, and an id cannot be masked.
+    if (!this.caller.viaApiKey && this.filter?.matchesIn(ref.about).length) throw forbiddenWord("about");
     this.check.take(CHATS_PER_PAIR, 1, this.pairId);
   }
 }

@@ -154,7 +154,7 @@ export function sendHandlers(deps: Deps, moderators: Moderators, streams: Stream
   const { writer, limits } = deps;
 
   function submit(ref: ConversationRef, caller: Caller, request: SendRequest, message: Message, verdict?: Verdict) {
-    const opening = ref.about ? new Opening(deps, caller, ref) : undefined;
+    const opening = ref.about ? new Opening(deps, caller, ref, moderators.get(caller.app)?.filter) : undefined;
     const sendCommand = new SendCommand(deps, caller, request, message, verdict, opening);
     const submitted = writer.submit(ref, sendCommand);
     const stored = opening ? submitted.finally(opening.check.end) : submitted;

@@ -59,6 +59,11 @@ const react: Write = async ({ alice, bob, conversationId }, emoji) => {
   return (await messageAt(bob, place)).reactions[0].emoji;
 };
 
+const openChat: Write = async ({ alice, bob, bobId }, about) => {
+  const { conversationId } = await alice.send(bobId, "hi", { about });
+  return (await bob.call("getConversation", { conversationId })).about;
+};
+
 const greet: Write = async ({ alice, bob, bobId }, text) => {
   await alice.call("requestFriend", { userId: bobId, text });
   return (await bob.call("pullList", { list: "friendRequests" })).items[0].friendRequest.text;
@@ -97,6 +102,7 @@ export const JUDGED: Record<string, JudgedField> = {
   "send.clientId": hookOnly(send(field("clientId")), "send"),
   "send.data": hookOnly(send(DATA), "send"),
   "send.mentions": hookOnly(send(MENTIONS), "send"),
+  "send.about": { write: openChat, filter: "refuses", question: "send" },
   "edit.text": masked(edit(field("text")), "edit"),
   "edit.data": hookOnly(edit(DATA), "edit"),
   "edit.mentions": hookOnly(edit(MENTIONS), "edit"),
@@ -125,6 +131,7 @@ export const NOT_JUDGED = {
     "userIds",
     "memberIds",
     "attachmentId",
+    "createUpload.about",
   ],
   "The server gave it": ["cursor", "sync.token"],
   "It is one of a few choices": [
