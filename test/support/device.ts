@@ -1,3 +1,5 @@
+import { summaryAfter } from "../../client/src/model/thread.js";
+import type { ThreadSummary } from "../../proto/gen/tidings/v1/event.js";
 import type { SocketClient, TestServer } from "./index.js";
 import { changesTo, itemsOf, unlessShutOut } from "./users.js";
 
@@ -9,12 +11,19 @@ export interface Shown {
   senderId: string;
   text: string;
   recalled: boolean;
+  threadSeq?: number;
+  alsoToTimeline?: boolean;
+  thread?: ThreadSummary;
 }
 
+export const isOnlyInThread = ({ threadSeq, alsoToTimeline }: Shown) => Boolean(threadSeq) && !alsoToTimeline;
+
 export const shownOf = (events: any[]): Shown[] =>
-  events.flatMap(({ seq, senderId, message }) =>
-    message ? [{ seq, senderId, text: message.text, recalled: message.recalled }] : [],
-  );
+  events.flatMap(({ seq, senderId, message }) => {
+    if (!message) return [];
+    const { text, recalled, threadSeq, alsoToTimeline, thread } = message;
+    return [{ seq, senderId, text, recalled, threadSeq, alsoToTimeline, thread }];
+  });
 
 /** A conversation as a device has followed it. */
 class Copy {
@@ -32,6 +41,7 @@ class Copy {
   apply(event: any, userId: string): void {
     const { edited, recalled, created, updated, closed, membersRemoved, erased } = event;
     this.seq = event.seq;
+    for (const each of this.messages) each.thread = summaryAfter(each.thread, each.seq, event);
     this.messages.push(...shownOf([event]));
     const target = this.messages.find(({ seq }) => seq === (edited ?? recalled)?.seq);
     if (target && !target.recalled) Object.assign(target, { text: edited?.text ?? "", recalled: !edited });

@@ -1,10 +1,14 @@
 // The users, devices and conversations of one random run, and the checks of them against the model.
-import { Device, LISTS, type Shown, shownOf } from "../../support/device.js";
-import { type Caller, eventually, type TestServer } from "../../support/index.js";
+import { Device, isOnlyInThread, LISTS, type Shown, shownOf } from "../../support/device.js";
+import { type Caller, eventually, seqs, type TestServer } from "../../support/index.js";
 import { changesTo, itemsOf, unlessShutOut } from "../../support/users.js";
-import { expectedOf, newPlace, type Place } from "./model.js";
+import { readPart } from "../threads/scene.js";
+import { expectedOf, modelledPart, newPlace, type Place, summaryOf } from "./model.js";
 
 export const app = "aging";
+
+/** Counts what a test has checked, so that it can tell that it was not idle. */
+export const newTally = () => ({ syncs: 0, relists: 0, named: 0, formerChecked: 0, unreadThreads: 0, rootless: 0 });
 
 export class Fixture {
   readonly places: Place[] = [];
@@ -17,12 +21,14 @@ export class Fixture {
   /** For each device, how far it could see in each conversation at its last sync. */
   private readonly synced = new Map<Device, Map<string, number>>();
   private readonly leftAt = new Map<string, number>();
+  /** By the same keys: each root's summary at that time. */
+  private readonly summariesAtLeaving = new Map<string, Map<number, object | undefined>>();
 
   constructor(
     readonly server: TestServer,
     readonly userIds: string[],
     private readonly actors: Caller[],
-    private readonly tally: { syncs: number; relists: number; named: number; formerChecked: number },
+    private readonly tally: ReturnType<typeof newTally>,
   ) {
     this.devices = [...userIds, userIds[0]!].map((userId) => new Device(server, userId));
     this.backend = server.admin({ app });
@@ -54,7 +60,12 @@ export class Fixture {
   }
 
   remove(place: Place, userIds: string[], seq: number): void {
-    for (const userId of userIds) if (place.joined.delete(userId)) this.leftAt.set(`${userId} ${place.id}`, seq);
+    const summaries = new Map(place.messages.map((message) => [message.seq, summaryOf(place, message.seq)]));
+    for (const userId of userIds.filter((each) => place.joined.delete(each))) {
+      this.leftAt.set(`${userId} ${place.id}`, seq);
+      this.summariesAtLeaving.set(`${userId} ${place.id}`, summaries);
+      for (const key of place.follows.keys()) if (key.startsWith(`${userId} `)) place.follows.delete(key);
+    }
   }
 
   async readHead(place: Place): Promise<void> {
@@ -97,17 +108,24 @@ export class Fixture {
       unread: counted.reduce((sum: number, { unread }) => sum + Number(unread), 0),
     });
 
+    const threads = await itemsOf(user, "listThreads", { limit: 3 });
+    expect(threads.filter(({ conversationId }) => !places.some(({ id }) => id === conversationId))).toEqual([]);
+    this.tally.unreadThreads += threads.filter(({ unread }) => unread > 0).length;
+
     const conversations: Record<string, object> = {};
     for (const { conversationId: id, unread, mentioned, maxSeq, settings, pinned, muted, lastMessage } of fresh) {
       const messages = shownOf(await user.history(id));
-      expect({ messages, unread, mentioned }).toEqual(
+      const parts = await this.readParts(user, id, messages, threads);
+      expect({ messages: messages.map(modelledPart), unread, mentioned, ...parts }).toEqual(
         expectedOf(
           places.find((place) => place.id === id)!,
           userId,
           this.blocks,
         ),
       );
-      expect(shownOf(lastMessage ? [lastMessage] : [])).toEqual(messages.slice(-1));
+      expect(shownOf(lastMessage ? [lastMessage] : [])).toEqual(
+        messages.filter((each) => !isOnlyInThread(each)).slice(-1),
+      );
       conversations[id] = { messages, unread, maxSeq, name: settings?.name ?? "", pinned, muted };
     }
     const lists = await Promise.all(
@@ -124,6 +142,18 @@ export class Fixture {
     for (const place of this.places) if (!place.joined.has(userId)) await this.checkFormer(device, place);
   }
 
+  /** The messages of the timeline and of each followed thread, read a few at a time. */
+  private async readParts(user: Caller, conversationId: string, messages: Shown[], threads: any[]) {
+    const read = async (part: object, from: "start" | "end") =>
+      shownOf(await readPart(user, { conversationId, ...part }, from, 3));
+    const timeline = messages.length > 0 ? await read({ timelineOnly: true }, "end") : [];
+    this.tally.rootless += timeline.filter(isOnlyInThread).length;
+    const followed = [];
+    for (const { threadSeq, unread } of threads.filter((thread) => thread.conversationId === conversationId))
+      followed.push({ threadSeq, unread, replies: seqs(await read({ threadSeq }, "start")) });
+    return { timeline: seqs(timeline), followed: followed.sort((a, b) => a.threadSeq - b.threadSeq) };
+  }
+
   /** A former member holds what they can still fetch. Only what was edited after they left may stay as it was. */
   private async checkFormer({ userId, copies }: Device, { id, messages, cleared }: Place): Promise<void> {
     const leftSeq = this.leftAt.get(`${userId} ${id}`);
@@ -132,12 +162,15 @@ export class Fixture {
       seq > (cleared.get(userId) ?? 0) &&
       !messages.some((each) => each.seq === seq && !each.recalled && (each.editedSeq ?? 0) > leftSeq);
     const fresh = shownOf((await unlessShutOut(this.as(userId).history(id))) ?? []);
+    const summaries = this.summariesAtLeaving.get(`${userId} ${id}`)!;
+    expect(fresh.map((each) => modelledPart(each).thread)).toEqual(fresh.map(({ seq }) => summaries.get(seq)));
     // A device that was told to relist never hears of a membership that began and ended while it was away.
     if (!copies.has(id)) return;
-    expect({ id, messages: copies.get(id)!.messages.filter(isCompared) }).toEqual({
-      id,
-      messages: fresh.filter(isCompared),
-    });
+    // A reply that was edited after they left reaches a late device with no body, so it cannot be counted either.
+    const hasHiddenReply = messages.some((each) => each.threadSeq && (each.editedSeq ?? 0) > leftSeq);
+    const compared = (shown: Shown[]) =>
+      shown.filter(isCompared).map((each) => (hasHiddenReply ? { ...each, thread: undefined } : each));
+    expect({ id, messages: compared(copies.get(id)!.messages) }).toEqual({ id, messages: compared(fresh) });
     this.tally.formerChecked++;
   }
 }
@@ -155,7 +188,9 @@ function screenOf({ copies, lists, userId }: Device, fresh: any[]): Record<strin
         muted = false,
       } = lists.conversations!.get(id)?.preferences ?? {};
       const messages = copy.messages.filter(({ seq }) => seq > clearedSeq);
-      const unread = messages.filter((each) => each.seq > readSeq && each.senderId !== userId && !each.recalled).length;
+      const unread = messages.filter(
+        (each) => each.seq > readSeq && each.senderId !== userId && !each.recalled && !isOnlyInThread(each),
+      ).length;
       return [id, { messages, unread, maxSeq: copy.seq, name: copy.name, pinned, muted }];
     });
   return Object.fromEntries(entries);

@@ -2,7 +2,7 @@
 import { expire } from "../../support/aging.js";
 import type { Shown } from "../../support/device.js";
 import { app, type Fixture } from "./fixture.js";
-import type { Place } from "./model.js";
+import { addMessage, follow, type Place } from "./model.js";
 
 /** One step's random choices. `user` acts, on `other` or in `place`. */
 interface Choice {
@@ -25,12 +25,27 @@ const relation =
     await fixture.readHead(fixture.chatOf(user, other));
   };
 
-const send: Operation = async ({ user, other, number, place }, fixture) => {
+async function sendWith({ user, other, number, place }: Choice, fixture: Fixture, more: object = {}): Promise<void> {
   const [text, mentions] = [`text ${number}`, number % 4 ? [] : [other]];
-  const { seq } = await fixture.as(user).send(place.id, text, { mentions });
-  place.messages.push({ seq, senderId: user, text, recalled: false, mentions });
-  [place.head, place.hasHadMessage] = [seq, true];
-};
+  const { seq } = await fixture.as(user).send(place.id, text, { mentions, ...more });
+  addMessage(place, { seq, senderId: user, text, recalled: false, mentions, ...more }, fixture.blocks);
+}
+
+const send: Operation = (choice, fixture) => sendWith(choice, fixture);
+
+/** One of a conversation's first or last roots, so that threads grow, and some are hidden from those who came later. */
+const rootIn = ({ place, number }: Pick<Choice, "place" | "number">) =>
+  place.messages.filter(({ threadSeq }) => !threadSeq).at(number % 3 ? 0 : -1)?.seq;
+
+/** It acts in a conversation of the user's that has messages, or else it would seldom find a root. */
+const inThread =
+  (operation: (choice: Choice, threadSeq: number, fixture: Fixture) => unknown): Operation =>
+  (choice, fixture) => {
+    const places = fixture.places.filter(({ joined, messages }) => joined.has(choice.user) && messages.length > 0);
+    const place = places.includes(choice.place) ? choice.place : places[choice.number % Math.min(4, places.length)];
+    const threadSeq = place && rootIn({ ...choice, place });
+    return threadSeq && operation({ ...choice, place }, threadSeq, fixture);
+  };
 
 const blank = (message: Shown) => Object.assign(message, { text: "", recalled: true });
 const isOpenGroup = ({ id, isClosed }: Place) => !isClosed && !id.startsWith("private");
@@ -39,6 +54,31 @@ const isOpenGroup = ({ id, isClosed }: Place) => !isClosed && !id.startsWith("pr
 export const OPERATIONS: Record<string, [number, Operation]> = {
   send: [14, send],
   sendPrivate: [6, (choice, fixture) => send({ ...choice, place: fixture.chatOf(choice.user, choice.other) }, fixture)],
+  reply: [
+    16,
+    inThread((choice, threadSeq, fixture) =>
+      sendWith(choice, fixture, { threadSeq, ...(choice.number % 5 === 0 && { alsoToTimeline: true }) }),
+    ),
+  ],
+  followThread: [
+    3,
+    inThread(async ({ user, place, number }, threadSeq, fixture) => {
+      const remove = number % 2 === 0;
+      await fixture.as(user).call("followThread", { conversationId: place.id, threadSeq, remove });
+      if (remove) place.follows.delete(`${user} ${threadSeq}`);
+      else follow(place, user, threadSeq, place.head);
+    }),
+  ],
+  readThread: [
+    3,
+    inThread(async ({ user, place, number }, threadSeq, fixture) => {
+      const seq = number % (place.head + 3);
+      await fixture.as(user).call("markRead", { conversationId: place.id, threadSeq, seq });
+      const readSeq = place.follows.get(`${user} ${threadSeq}`);
+      if (readSeq !== undefined)
+        place.follows.set(`${user} ${threadSeq}`, Math.max(readSeq, Math.min(seq, place.head)));
+    }),
+  ],
   edit: [
     3,
     async ({ place, message, number }, { backend }) => {
@@ -68,13 +108,19 @@ export const OPERATIONS: Record<string, [number, Operation]> = {
   ],
   visit: [
     3,
-    async ({ place, number }, { backend, server, guest }) => {
+    async ({ place, number }, { backend, server, guest, blocks }) => {
       if (!isOpenGroup(place)) return;
       const members = { conversationId: place.id, userIds: [guest.id] };
+      // An open history lets the guest reply to an earlier message.
+      const threadSeq = number % 2 ? rootIn({ place, number }) : undefined;
+      const setHistory = (openHistory: boolean) =>
+        threadSeq && backend.call("updateConversation", { conversationId: place.id, settings: { openHistory } });
+      await setHistory(true);
       await backend.call("addMembers", members);
+      await setHistory(false);
       const text = `guest ${number}`;
-      const { seq } = await server.admin({ app, as: guest.id }).send(place.id, text);
-      place.messages.push({ seq, senderId: guest.id, text, recalled: false, mentions: [] });
+      const { seq } = await server.admin({ app, as: guest.id }).send(place.id, text, { threadSeq });
+      addMessage(place, { seq, senderId: guest.id, text, recalled: false, mentions: [], threadSeq }, blocks);
       place.head = (await backend.call("removeMembers", members)).seq;
       guest.visited.add(place);
     },

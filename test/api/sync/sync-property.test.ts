@@ -3,13 +3,13 @@ import { AGING, FREQUENT_RETENTION } from "../../support/aging.js";
 import { describeWithInboxes } from "../../support/inboxes.js";
 import { CallError } from "../../support/index.js";
 import { createUsers } from "../../support/users.js";
-import { app, Fixture } from "./fixture.js";
+import { app, Fixture, newTally } from "./fixture.js";
 import type { Place } from "./model.js";
 import { OPERATIONS } from "./operations.js";
 
 const SEED = Number(process.env.TEST_SEED ?? 20_270_102);
 const RUNS = Number(process.env.TEST_RUNS ?? 2);
-const STEPS = 250;
+const STEPS = 300;
 
 const names = Object.entries(OPERATIONS).map(([name, [weight]]) => ({ weight, arbitrary: fc.constant(name) }));
 const pick = fc.noBias(fc.nat(9999));
@@ -17,7 +17,7 @@ const stepsOf = (name: fc.Arbitrary<string>, count: number) =>
   fc.array(fc.tuple(fc.noBias(name), pick, pick, pick, pick), { minLength: count, maxLength: count });
 const steps = stepsOf(fc.oneof(...names), STEPS);
 /** Each run ends with these, a sync, and then changes of which the devices get no event. */
-const endings = stepsOf(fc.constantFrom("visit", "leave", "close", "close"), 30);
+const endings = stepsOf(fc.constantFrom("visit", "reply", "leave", "close", "close"), 36);
 const silentSteps = stepsOf(
   fc.constantFrom("moderate", "moderate", "erase", "expire", "reuse", "markRead", "markRead"),
   50,
@@ -50,8 +50,8 @@ async function step(
 const setup = { apps: { aging: AGING }, env: FREQUENT_RETENTION };
 
 describeWithInboxes("random operations", setup, (server, hasInboxes) => {
-  test("old state plus sync and live events equals fresh state, and unread equals the model's", async () => {
-    const tally = { syncs: 0, relists: 0, named: 0, formerChecked: 0 };
+  test("old state plus sync and live events equals fresh state, and unread counts and threads equal the model's", async () => {
+    const tally = newTally();
     const property = fc.asyncProperty(steps, endings, silentSteps, async (plan, ending, silence) => {
       const actors = await createUsers(server, ["ann", "ben", "cat", "dan"], { app });
       const fixture = new Fixture(
@@ -82,6 +82,8 @@ describeWithInboxes("random operations", setup, (server, hasInboxes) => {
     await fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });
     expect((await server.count("inbox_entries")) > 0).toBe(hasInboxes);
     expect(tally.formerChecked).toBeGreaterThan(0);
+    expect(tally.unreadThreads).toBeGreaterThan(0);
+    expect(tally.rootless).toBeGreaterThan(0);
     expect(tally.named).toBeGreaterThan(tally.syncs);
     expect(tally.relists).toBeLessThan(tally.syncs / 10);
   });
