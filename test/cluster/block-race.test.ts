@@ -21,6 +21,7 @@ describeCluster("a block against a new chat", { nodes: { connect: 0, logic: 2, p
     return {
       bob,
       aliceId,
+      bobId,
       sendNode: 1 - blockNode,
       send: (text: string) => outcome(server.http(aliceId, { node: 1 - blockNode }).send(bobId, text, { about })),
       block: () => bob.call("block", { userId: aliceId }),
@@ -44,8 +45,10 @@ describeCluster("a block against a new chat", { nodes: { connect: 0, logic: 2, p
     ["strangers", false],
     ["users who have blocked and unblocked before", true],
   ])("a first message that was decided before the block, and commits after it, is refused: %s", async (_, hasRow) => {
-    const { bob, aliceId, conversationId, send, block, stored } = newPair();
+    const { bob, aliceId, bobId, conversationId, send, block, stored } = newPair();
     if (hasRow) await block().then(() => bob.call("unblock", { userId: aliceId }));
+    // A waiting insert locks the gap before its id. This chat sorts between the two, so the block's own id is outside it.
+    await server.http(aliceId).send(`${bobId}+`, "hello");
     const holder = await createConnection(server.share!.rootMysqlUrl);
     try {
       // The send's commit begins by inserting this id, so it waits here with its decision made.

@@ -123,6 +123,23 @@ test("the old SDK takes a chat with about as one more private chat, and can answ
   expect((await ask("state")).errors).toEqual([]);
 });
 
+test("the old SDK shows a reply in a thread as a message, and empties a group that is deleted", async () => {
+  const backend = server.admin();
+  const conversationId = await backend.createGroup(["user-2"]);
+  const { seq } = await backend.send(conversationId, "root");
+  await backend.send(conversationId, "reply", { threadSeq: seq });
+  const shown = () => ask("describe", "user-2", conversationId);
+  await eventually(async () => expect((await shown()).texts).toEqual(["root", "reply"]));
+  await backend.call("deleteConversation", { conversationId });
+  await eventually(async () => expect(await shown()).toMatchObject({ info: { state: "none" }, texts: [] }));
+  expect((await ask("state")).errors).toEqual([]);
+});
+
+test("what 0.1.0 stored can be searched", async () => {
+  const search = () => server.http("ben").call("search", { query: "before upgrade" });
+  await eventually(async () => expect(texts((await search()).items)).toEqual(["from before the upgrade"]));
+});
+
 test("a block that 0.1.0 stored governs a new chat", async () => {
   expect(await outcome(server.http("pest").send("wary", "hello again", { about: "bike" }))).toBe("BLOCKED");
 });

@@ -51,6 +51,8 @@ export class ConversationCache {
   readonly retainers = new Set<symbol>();
   /** Settles when the messages that `#dropRemoved` dropped have been fetched again. */
   reloading: Promise<void> | undefined;
+  /** The time of the last event that was delivered. A former member's last is the one that ended their membership. */
+  lastEventAt = 0;
   /** The peer's read and delivery marks. They only rise, and may arrive before the description. */
   #peer = { peerReadSeq: 0, peerReadAt: 0, peerDeliveredSeq: 0 };
   /** Counts the requests for a refresh, and those that have been served. */
@@ -226,12 +228,14 @@ export class ConversationCache {
     if (!this.info || this.buffer.cursor === undefined || kindOf(this.id) === "lobby") return undefined;
     const { cursor, head } = this.buffer;
     const isStale = this.#refreshes.asked > this.#refreshes.answered;
-    return { info: this.info, cursor, head, ...savedPartOf(this.timeline), isStale, threads: this.threads.save() };
+    const { info, lastEventAt } = this;
+    return { info, cursor, head, lastEventAt, ...savedPartOf(this.timeline), isStale, threads: this.threads.save() };
   }
 
   restore(saved: SavedConversation): void {
     const { info, cursor, head, fromSeq, messages, membershipChanges, isStale = true, threads = [] } = saved;
     this.info = info;
+    this.lastEventAt = saved.lastEventAt ?? messages.at(-1)?.sentAt ?? 0;
     this.start(cursor);
     this.timeline = new Timeline(fromSeq, [...messages], membershipChanges);
     this.threads.restore(threads);
@@ -326,6 +330,7 @@ export class ConversationCache {
     this.quotes.revise(event);
     if (!message) this.threads.recountAfter(event);
     this.#advance(event);
+    this.lastEventAt = event.sentAt;
     this.owner.delivered(event);
     this.owner.changed(this.id);
     emitter.emit("event", event);

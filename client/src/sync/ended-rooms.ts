@@ -8,11 +8,8 @@ export const ENDED_ROOM_MS = 24 * 60 * 60_000;
 
 export const isEndedRoom = ({ id, info }: ConversationCache) => info?.state === "none" && kindOf(id) === "room";
 
-/** The last event that a former member gets is the one that ended their membership. */
-const endedAt = ({ timeline }: ConversationCache) => timeline.membershipChanges.at(-1)?.sentAt ?? 0;
-
 /** The rooms that have closed, or that the user has left, and that are too old or too many to keep. */
 export function findExpiredRooms(caches: ConversationCache[], now: number): ConversationCache[] {
-  const newestFirst = caches.filter(isEndedRoom).sort((a, b) => endedAt(b) - endedAt(a));
-  return newestFirst.filter((cache, index) => index >= MAX_ENDED_ROOMS || endedAt(cache) < now - ENDED_ROOM_MS);
+  const newestFirst = caches.filter(isEndedRoom).sort((a, b) => b.lastEventAt - a.lastEventAt);
+  return newestFirst.filter((cache, index) => index >= MAX_ENDED_ROOMS || cache.lastEventAt < now - ENDED_ROOM_MS);
 }

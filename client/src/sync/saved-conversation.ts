@@ -15,6 +15,7 @@ export interface SavedConversation {
   messages: Message[];
   /** Release 0.1.0 did not save these. */
   membershipChanges?: MembershipChange[];
+  lastEventAt?: number;
   /** A refresh was pending. Release 0.1.0 did not save this and may have kept removed messages, so missing means true. */
   isStale?: boolean;
   threads?: SavedThread[];

@@ -16,6 +16,17 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
       .length;
   }
 
+  /** It looks in every table that names conversations by key, so a new feature's table is covered too. */
+  async function tablesWith(conversationId: string): Promise<string[]> {
+    const listing = server.share
+      ? "SELECT table_name AS name FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = 'conversation'"
+      : "SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table' AND c.name = 'conversation'";
+    const tables: string[] = [];
+    for (const { name } of await server.sql<{ name: string }>(listing))
+      if ((await rowsAbout(conversationId, name)) > 0) tables.push(name);
+    return tables.sort();
+  }
+
   test("a deleted group is in no read, list, export, table or file", async () => {
     const marker = `gone${server.users("marker")[0].replace("-", "")}`;
     const { alice, bob, carol, aliceId, bobId, carolId, daveId, conversationId } = await party(server);
@@ -26,6 +37,7 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
     await openStream(bob, conversationId, `stream ${marker}`);
     await bob.call("react", { ...at(sent), emoji: "👍" });
     await alice.call("pin", at(sent));
+    await bob.send(conversationId, `reply ${marker}`, { threadSeq: sent.seq });
     await ask(bob, "setPreferences", { pinned: true });
     await ask(alice, "invite", { userIds: [daveId] });
     await ask(alice, "ban", { userIds: [carolId], reason: `reason ${marker}` });
@@ -45,8 +57,10 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
     expect(await idsIn(server.http(daveId), "invitations")).toEqual([]);
     for (const userId of [aliceId, bobId, carolId])
       expect(JSON.stringify(await pagesOf(backend, "exportUser", { userId }))).not.toContain(conversationId);
-    for (const table of ["mentions", "reactions", "streams", "sanctions"])
-      expect([table, await rowsAbout(conversationId, table)]).toEqual([table, 0]);
+    await eventually(async () =>
+      expect(await tablesWith(conversationId)).toEqual(["conversations", "events", "members"]),
+    );
+    expect(await rowsAbout(conversationId, "events")).toBe(2);
     await eventually(async () => expect(await placesWith(server, marker)).toEqual([]));
 
     await bob.waitFor("event", ({ closed }) => closed);
