@@ -7,8 +7,10 @@ interface AdminPortSettings {
   privateTlsCertFile?: string;
 }
 
+/** Where this machine reaches its own admin port. */
+export const adminUrlOf = ({ host, adminPort, privateTlsCertFile }: AdminPortSettings) =>
+  `${privateTlsCertFile ? "https" : "http"}://${hostAndPort(reachableHost(host), adminPort)}`;
+
 /** The address of the console's page. The setting may have its path, or only name the port. */
-export function consoleUrlOf({ consoleUrl, host, adminPort, privateTlsCertFile }: AdminPortSettings): string {
-  const own = `${privateTlsCertFile ? "https" : "http"}://${hostAndPort(reachableHost(host), adminPort)}`;
-  return `${(consoleUrl ?? own).replace(/(\/console)?\/*$/, "")}/console/`;
-}
+export const consoleUrlOf = (settings: AdminPortSettings) =>
+  `${(settings.consoleUrl ?? adminUrlOf(settings)).replace(/(\/console)?\/*$/, "")}/console/`;

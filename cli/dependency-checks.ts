@@ -4,7 +4,7 @@ import { connect as connectTcp, isIP } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { createRemoteJWKSet } from "jose";
 import { groupBy } from "../common/collections.js";
-import { causeOf, type DependencyState, type Probe } from "../common/dependencies.js";
+import { causeOf, lastCallOf, type DependencyState, type Probe } from "../common/dependencies.js";
 
 const PROBE_MS = 4000;
 
@@ -28,11 +28,8 @@ const attempt = (probe: Probe) =>
     ? reach(probe.origin)
     : createRemoteJWKSet(new URL(probe.jwksUrl), { timeoutDuration: PROBE_MS }).reload();
 
-/**
- * `states` has one service's state from each node. Only the newest call counts, since the others may be out of date.
- */
 async function failureOf(states: DependencyState[]): Promise<string | undefined> {
-  const [last] = states.flatMap((state) => state.last ?? []).sort((a, b) => b.at - a.at);
+  const last = lastCallOf(states);
   if (last?.cause !== undefined) {
     const seconds = Math.max(0, Math.round((Date.now() - last.at) / 1000));
     return `${last.cause} (its last call, ${seconds} s ago)`;

@@ -8,6 +8,7 @@ import { Refusal } from "../common/errors.js";
 import type { Monitor } from "../logic/core/core.js";
 import type { Database } from "../logic/database/database.js";
 import type { Health } from "../proto/gen/tidings/v1/overview.js";
+import { readReport, reportInRedis } from "./dependency-reports.js";
 import { diagnoseCluster, diagnoseStandalone, Diagnosis, type ClusterSettings } from "./diagnosis.js";
 import { keepSampling, readTraffic, samplesInMemory, samplesInRedis } from "./traffic.js";
 
@@ -36,6 +37,13 @@ export function clusterMonitor(settings: ClusterSettings, database: Database, re
       readTraffic(store, nodes(), after).catch(() => {
         throw new Refusal("UNAVAILABLE", "The traffic cannot be read, because Redis does not answer.");
       }),
+    async dependencies() {
+      const reports = nodes().map(({ address }) => readReport(reportInRedis(redis, settings.namespace, address)));
+      const states = await Promise.all(reports).catch(() => {
+        throw new Refusal("UNAVAILABLE", "The nodes' reports cannot be read, because Redis does not answer.");
+      });
+      return states.flat();
+    },
     health: sharedHealth((diagnosis) => diagnoseCluster(diagnosis, settings, database, () => Promise.resolve(redis))),
   };
 }
@@ -47,6 +55,7 @@ export function standaloneMonitor(address: string, database: Database, metrics: 
   const readStates = () => Promise.resolve(Dependencies.of(metrics).states);
   return {
     traffic: (after) => readTraffic(store, [node], after),
+    dependencies: readStates,
     health: sharedHealth((diagnosis) => diagnoseStandalone(diagnosis, database, readStates)),
   };
 }

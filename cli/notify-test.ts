@@ -1,5 +1,5 @@
 import { readSettings, SettingError } from "../common/config/settings.js";
-import { isId, privateId, qualify, SYSTEM } from "../common/ids.js";
+import { isId } from "../common/ids.js";
 import { createLogger } from "../common/logger.js";
 import type { App } from "../logic/auth/apps.js";
 import { credentialSettings } from "../logic/auth/settings.js";
@@ -7,19 +7,13 @@ import { DatabaseDown } from "../logic/database/database.js";
 import { openMysql } from "../logic/database/mysql.js";
 import { mysqlSettings } from "../logic/database/settings.js";
 import { openSqlite } from "../logic/database/sqlite.js";
-import { isAllowedEndpoint } from "../logic/features/notifications/device-tokens.js";
-import { loadDevices } from "../logic/features/notifications/devices.js";
+import { loadTestTarget } from "../logic/features/deliveries/test-notification.js";
 import { providersOf } from "../logic/features/notifications/providers.js";
 import { readApps } from "../logic/settings.js";
-import {
-  NotificationContent,
-  NotificationJob,
-  Recipient,
-  type Device,
-} from "../proto/gen/tidings/internal/v1/notifier.js";
-import { openProviderAccounts, type ProviderAccount } from "../push/notifications/provider-accounts.js";
-import type { Notification } from "../push/notifications/providers/provider.js";
+import type { TestTarget } from "../proto/gen/tidings/internal/v1/notifier.js";
+import { openProviderAccounts } from "../push/notifications/provider-accounts.js";
 import { notifySettings, sharedWebhookIn } from "../push/notifications/settings.js";
+import { sendTest } from "../push/notifications/test-notification.js";
 import { DataFolder } from "./data-folder.js";
 import { usesMysql } from "./database.js";
 
@@ -34,14 +28,12 @@ function appNamed(name: string): App {
   return app;
 }
 
-async function devicesOf(app: App, userId: string, { kind }: ProviderAccount): Promise<Device[]> {
+async function targetOf(app: App, userId: string): Promise<TestTarget> {
   const database = isCluster
     ? openMysql(readSettings(mysqlSettings, env), createLogger("silent"))
     : openSqlite(new DataFolder().databasePath);
-  const user = qualify(app.name, userId);
   try {
-    const devices = (await loadDevices(database.reads, [user], kind)).get(user) ?? [];
-    return devices.filter(({ token }) => kind !== "webpush" || isAllowedEndpoint(app, token));
+    return await loadTestTarget(database.reads, app, userId);
   } catch (error) {
     const { message } = error instanceof DatabaseDown ? error.cause : (error as Error);
     throw new SettingError(`The devices cannot be read: ${message}. Run this with the server's settings.`);
@@ -49,20 +41,6 @@ async function devicesOf(app: App, userId: string, { kind }: ProviderAccount): P
     await database.close();
   }
 }
-
-const testNotification = (app: string, userId: string, device?: Device): Notification => ({
-  job: NotificationJob.create({ app, conversationId: privateId(SYSTEM, userId) }),
-  content: NotificationContent.create({
-    messageId: `test-${Date.now()}`,
-    sentAt: Date.now(),
-    senderName: "Tidings",
-    type: "text",
-    text: "This is a test notification.",
-    urgent: true,
-  }),
-  recipient: Recipient.create({ userId, previews: true }),
-  device,
-});
 
 /**
  * Sends straight from this process, without the rules or the queues, and stores nothing. It fails unless every send
@@ -80,17 +58,15 @@ export async function runNotifyTest(userId: string, options: { app: string }): P
     );
   }
 
-  const results: string[] = [];
-  for (const account of accounts) {
-    const { kind, provider } = account;
-    const devices = kind === "webhook" ? [undefined] : await devicesOf(app, userId, account);
-    if (devices.length === 0) console.log(`${kind}: this user has registered no device`);
-    const outcomes = await provider.send(devices.map((device) => testNotification(app.name, userId, device)));
-    outcomes.forEach(({ result, answer }, i) => {
-      console.log(`${kind}${devices[i] ? ` (${devices[i].deviceId})` : ""}: ${result}: ${answer}`);
-      results.push(result);
-    });
-    provider.close?.();
+  // A webhook needs no device, and so no database.
+  const needsDevices = accounts.some(({ kind }) => kind !== "webhook");
+  const target = needsDevices ? await targetOf(app, userId) : { app: app.name, userId, providers: [] };
+  const attempts = await sendTest(accounts, target);
+  for (const { provider } of accounts) provider.close?.();
+  for (const { provider, deviceId, result, answer } of attempts) {
+    if (result === "noDevice") console.log(`${provider}: this user has registered no device`);
+    else console.log(`${provider}${deviceId && ` (${deviceId})`}: ${result}: ${answer}`);
   }
-  if (results.length === 0 || results.some((result) => result !== "sent")) process.exitCode = 1;
+  const made = attempts.filter(({ result }) => result !== "noDevice");
+  if (made.length === 0 || made.some(({ result }) => result !== "sent")) process.exitCode = 1;
 }

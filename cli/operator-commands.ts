@@ -1,6 +1,7 @@
 import { Option, type Command } from "commander";
 import { OPERATOR_ROLES } from "../logic/features/operators/roles.js";
 import type { ConsoleOptions } from "./console.js";
+import type { ExplainOptions } from "./explain.js";
 
 export function addOperatorCommands(program: Command): void {
   program
@@ -15,6 +16,16 @@ export function addOperatorCommands(program: Command): void {
     .option("--app <name>", "the one app in which they may (default: all apps)")
     .option("--sign-out", "end their sessions and links instead")
     .action(async (name: string, options: ConsoleOptions) => (await import("./console.js")).runConsole(name, options));
+
+  program
+    .command("explain <userId> [message] [seq]")
+    .description("say what became of a message for a user: give its messageId, or its conversationId and seq")
+    .option("--app <name>", "the user's app", "default")
+    .option("--url <url>", "the admin port of a logic node (default: on this machine)")
+    .option("--json", "print the API's answer")
+    .action(async (userId: string, message: string | undefined, seq: string | undefined, options: ExplainOptions) =>
+      (await import("./explain.js")).runExplain(userId, message, seq, options),
+    );
 
   program
     .command("bench")

@@ -18,6 +18,13 @@ export interface DependencyState {
   last?: { at: number; cause?: string };
 }
 
+/** `states` has one service's state from each node. Only the newest call counts, since the others may be out of date. */
+export const lastCallOf = (states: DependencyState[]) =>
+  states.flatMap((state) => state.last ?? []).sort((a, b) => b.at - a.at)[0];
+
+/** `account` is such as `shop.apns`, or `webhook` for the one that apps share. */
+export const providerDependency = (account: string) => `notification provider ${account}`;
+
 export const causeOf = (error: unknown) =>
   error instanceof Error ? error.message || String((error as NodeJS.ErrnoException).code) : String(error);
 

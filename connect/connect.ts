@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { Counter, Gauge, type Registry } from "prom-client";
+import { REPORT_PAUSE_MS } from "../common/activity.js";
 import type { Tier } from "../common/http/admin-port.js";
 import type { Cluster } from "../common/cluster/cluster.js";
 import type { Accept, Dial } from "../common/cluster/links.js";
@@ -12,9 +13,11 @@ import { waitForDrain, schedule, type Stoppable } from "../common/async/async.js
 import type { AnswerBatch, CallBatch, Confirmation, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import { Acks } from "./delivery/acks.js";
 import { PresencePublisher } from "./presence/presence-publisher.js";
+import { ActivityReporter } from "./sessions/activity-reporter.js";
 import { Buckets } from "./sessions/buckets.js";
 import { RpcDispatcher } from "./calls/rpc-dispatcher.js";
 import { DeliveredMarks, MARKS_PAUSE_MS } from "./delivery/delivered-marks.js";
+import { GROUP_MARKS_PAUSE_MS, GroupMarkReporter } from "./delivery/group-marks.js";
 import { LoginPolicyEnforcer } from "./presence/login-policy.js";
 import { LobbyReports } from "./presence/lobby-reports.js";
 import { Logins } from "./calls/logins.js";
@@ -57,15 +60,17 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
   );
   const revocations = new Revocations(router, buckets);
   const marks = new DeliveredMarks(router);
+  const groupMarks = new GroupMarkReporter(router);
+  const activity = new ActivityReporter(router);
   const ackStore = new PendingAckStore(router, cluster);
-  const acks = new Acks(settings.ackTimeoutMs, router, marks, ackStore);
+  const acks = new Acks(settings.ackTimeoutMs, router, marks, ackStore, groupMarks);
   const reports = new LobbyReports(presence, cluster, buckets);
   const subscriptions = new Subscriptions(router, buckets, (topic) => reports.touch(topic));
   const resyncs = new Resyncs(buckets, subscriptions);
   const deliveries = new DeliveryDispatcher(buckets, subscriptions, resyncs, reports, acks);
   const limits = new UserLimits(settings);
-  const logins = new Logins(settings, { router, buckets, publisher, loginPolicy, revocations, acks, limits });
-  const rpc = new RpcDispatcher(settings, router, logins, subscriptions, acks, limits, log);
+  const logins = new Logins(settings, { router, buckets, publisher, loginPolicy, revocations, acks, limits, activity });
+  const rpc = new RpcDispatcher(settings, router, logins, subscriptions, acks, limits, activity, log);
 
   const registers = [metrics];
   const closes = new Counter({
@@ -87,7 +92,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
     closes.inc({ reason: reason ?? "GONE" });
     rpc.closed(session);
     subscriptions.closed(session);
-    logins.closed(session);
+    logins.closed(session, reason);
   });
   const idPrefix = randomBytes(6).toString("base64url");
   let sessionsOpened = 0;
@@ -118,7 +123,13 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
 
   async function sendLastReports(): Promise<void> {
     await Promise.all([publisher.publishSoon(), ...jobs.map((job) => job.stop())]);
-    await Promise.allSettled([acks.report(), marks.reportAll(), reporter.report()]);
+    await Promise.allSettled([
+      acks.report(),
+      marks.reportAll(),
+      groupMarks.reportAll(),
+      reporter.report(),
+      activity.report(),
+    ]);
     await ackStore.refresh().catch(() => undefined);
   }
 
@@ -145,6 +156,8 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
         }),
         schedule("report presence updates", FAST_JOB_PAUSE_MS, log, () => reporter.report()),
         schedule("report delivered marks", MARKS_PAUSE_MS, log, () => marks.report()),
+        schedule("report groups' delivered marks", GROUP_MARKS_PAUSE_MS, log, () => groupMarks.report()),
+        schedule("report users' activity", REPORT_PAUSE_MS, log, () => activity.report()),
         schedule("time acknowledgements out", JOB_PAUSE_MS, log, () => acks.expire()),
         schedule("report missing acknowledgements", FAST_JOB_PAUSE_MS, log, () => acks.report()),
         schedule("store pending acknowledgements", FAST_JOB_PAUSE_MS, log, () => ackStore.refresh()),

@@ -4,6 +4,8 @@ import { attachmentsFeature } from "./features/attachments/feature.js";
 import { broadcastFeature } from "./features/broadcast/feature.js";
 import { conversationsFeature } from "./features/conversations/feature.js";
 import { deletionFeature } from "./features/deletion/feature.js";
+import { deliveriesFeature } from "./features/deliveries/feature.js";
+import { explainFeature } from "./features/explain/feature.js";
 import { feedFeature } from "./features/feed/feature.js";
 import { forwardingFeature } from "./features/forwarding/feature.js";
 import { jobsFeature } from "./features/jobs/feature.js";
@@ -59,6 +61,8 @@ export const FEATURES = {
   presence: presenceFeature,
   notifications: notificationsFeature,
   reminders: remindersFeature,
+  deliveries: deliveriesFeature,
+  explain: explainFeature,
   feed: feedFeature,
 } satisfies Record<string, Feature>;
 
@@ -75,6 +79,7 @@ export function createFeatures(core: Core): FeatureInstance[] {
   const streams = streamsFeature.create(core, moderation);
   const conversations = conversationsFeature.create(core);
   const threads = threadsFeature.create(services);
+  const explain = explainFeature.create(core);
   const instances: Record<keyof typeof FEATURES, FeatureInstance> = {
     sessions: sessionsFeature.create(core, moderation),
     jobs,
@@ -109,8 +114,10 @@ export function createFeatures(core: Core): FeatureInstance[] {
     deletion: deletionFeature.create(services),
     pushApi: pushApiFeature.create(core),
     presence: presenceFeature.create(core),
-    notifications: notificationsFeature.create(core, conversations),
+    notifications: notificationsFeature.create(core, { ...conversations, ...explain }),
     reminders: remindersFeature.create(core),
+    deliveries: deliveriesFeature.create(core),
+    explain,
     feed: feedFeature.create({ ...core, findReports }),
   };
   return Object.values(instances);

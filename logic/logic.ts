@@ -78,7 +78,8 @@ async function startFeature(start: () => Promise<unknown>, log: Logger): Promise
 export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts) {
   const { settings, database, cluster, bus, metrics, log } = parts;
   const apps = readApps(settings);
-  const table = new MethodTable(apps, new Admission(apps, settings), metrics, log);
+  const hooks = new FeatureHooks(Object.values(FEATURES), () => features);
+  const table = new MethodTable(apps, new Admission(apps, settings), hooks.onRefusal, metrics, log);
   const dialSelf = directDial(table.accept);
   const router = new Router(
     cluster,
@@ -86,12 +87,11 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
       (dialPeer && nodeAddress !== cluster.self.address ? dialPeer : dialSelf)(nodeAddress, listener),
     log,
   );
-  const hooks = new FeatureHooks(Object.values(FEATURES), () => features);
   const outbox = new Outbox(database, bus, hooks.onDeliveries, metrics, log);
   const limits = new Limits(settings);
   const scrubber = new WalScrubber(database);
   const scrub = scrubber.request;
-  const credentials = new Credentials(apps, settings, database);
+  const credentials = new Credentials(apps, settings, database, hooks.onRefusal);
   const { revocations } = credentials;
 
   const core: Core = {

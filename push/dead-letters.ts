@@ -52,6 +52,7 @@ export class DeadLetters {
     return {
       declare: (queues) => bus.declare(queues),
       publish: (queue, message) => bus.publish(queue, message),
+      walk: (queue, maxMessages, visit) => bus.walk(queue, maxMessages, visit),
       close: () => bus.close(),
       consume: (queue, window, handle) =>
         bus.consume(queue, window, (received) =>

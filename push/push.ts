@@ -62,7 +62,7 @@ export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAck
   const links = new ConnectLinks(cluster, dialConnect, log);
   const gears = new LobbyGearSwitch(settings);
   measureLobbies(gears, metrics);
-  const deliverer = new Deliverer(cache, links);
+  const deliverer = new Deliverer(cache, links, (app): readonly string[] => notifier.passivePlatformsOf(app));
   const notifier = new Notifier({ ...given, bus }, callLogic, async (users) => {
     const isCacheTrusted = await subscriber.fence();
     return isCacheTrusted ? deliverer.findOnline(users) : undefined;

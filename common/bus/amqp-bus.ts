@@ -4,15 +4,20 @@ import type { Registry } from "prom-client";
 import { Dependencies } from "../dependencies.js";
 import type { Logger } from "../logger.js";
 import { coalesce, waitFor, withDeadline, type Stoppable } from "../async/async.js";
+import { KeyedMutex } from "../async/keyed-mutex.js";
 import { decode, encode } from "../codec/protobuf.js";
 import { AmqpConnection } from "./amqp-connection.js";
 import { AmqpConsumer } from "./amqp-consumer.js";
 import { Failover } from "./amqp-failover.js";
+import { QueueInspector } from "./amqp-inspection.js";
 import { AmqpPublisher } from "./amqp-publisher.js";
 import { amqpNameOf, declareQueue, hasDeliveryLimit, isMissing, MAX_SPARES } from "./amqp-queues.js";
-import type { Bus, Queue, Received } from "./bus.js";
+import { QueueTooLong, type Bus, type Queue, type Received } from "./bus.js";
 
 const REQUEST_TIMEOUT_MS = 10_000;
+/** A walk publishes, so a RabbitMQ alarm would otherwise block it, and every later one. */
+const WALK_TIMEOUT_MS = 15_000;
+const CLOSE_TIMEOUT_MS = 1000;
 /**
  * A new queue refuses messages for a moment, so its announcement is awaited. A dead queue must not block a node's
  * start.
@@ -40,6 +45,7 @@ export class AmqpBus implements Bus {
   private readonly publisher: AmqpPublisher;
   private readonly ensuring = new Map<string, Promise<void>>();
   private readonly announcers = new Map<string, () => Promise<void>>();
+  private readonly walks = new KeyedMutex();
 
   constructor(
     private readonly url: string,
@@ -95,6 +101,22 @@ export class AmqpBus implements Bus {
       },
       this.log.child({ queue: queue.name }),
     );
+  }
+
+  walk<T>(queue: Queue<T>, maxMessages: number, visit: (message: T) => Promise<boolean>): Promise<void> {
+    return this.walks.run(queue.name, undefined, async () => {
+      const inspector = await QueueInspector.open({ amqpUrl: this.url, namespace: this.namespace });
+      const walk = async () => {
+        if ((await inspector.depthOf(queue)).messageCount > maxMessages) throw new QueueTooLong();
+        await inspector.walk(queue, visit);
+      };
+      try {
+        await withDeadline(walk(), WALK_TIMEOUT_MS, () => new Error("RabbitMQ did not answer"));
+      } finally {
+        // Closing puts back a message that was taken, and fails if RabbitMQ has closed the connection itself.
+        await withDeadline(inspector.close(), CLOSE_TIMEOUT_MS, () => new Error("not closed")).catch(() => undefined);
+      }
+    });
   }
 
   async close(): Promise<void> {

@@ -55,7 +55,8 @@ export class QueueInspector {
   }
 
   async close(): Promise<void> {
-    await this.channel.close();
+    // RabbitMQ has closed the channel already if a request on it failed.
+    await this.channel.close().catch(ignore);
     await this.connection.close();
   }
 

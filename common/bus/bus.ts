@@ -37,7 +37,14 @@ export interface Bus {
    * again after a pause. Stopping waits for the unfinished ones.
    */
   consume<T>(queue: Queue<T>, window: number, handle: (received: Received<T>) => Promise<void>): Stoppable;
+  /**
+   * Visits what a queue with no consumer holds now, and removes each message for which `visit` resolves true. One
+   * process's walks take turns. With over `maxMessages`, it visits none and rejects with `QueueTooLong`.
+   */
+  walk<T>(queue: Queue<T>, maxMessages: number, visit: (message: T) => Promise<boolean>): Promise<void>;
   close(): Promise<void>;
 }
+
+export class QueueTooLong extends Error {}
 
 export const REDELIVERY_PAUSE_MS = 1000;

@@ -1,7 +1,8 @@
 import { groupBy } from "../collections.js";
 import type { Stoppable } from "../async/async.js";
+import { KeyedMutex } from "../async/keyed-mutex.js";
 import { decode, encode } from "../codec/protobuf.js";
-import { REDELIVERY_PAUSE_MS, type Bus, type Queue, type Received } from "./bus.js";
+import { QueueTooLong, REDELIVERY_PAUSE_MS, type Bus, type Queue, type Received } from "./bus.js";
 
 const MAX_WAITING_MESSAGES = 100_000;
 /** How much a queue without a consumer keeps for the operator. */
@@ -40,14 +41,14 @@ class MemoryQueue {
     }
   }
 
-  takeOldest() {
-    const message = this.waiting.shift()!;
+  take(index = 0) {
+    const message = index === 0 ? this.waiting.shift()! : this.waiting.splice(index, 1)[0]!;
     this.waitingBytes -= message.bytes;
     return message;
   }
 
   private deliverOldest(consumer: Consumer): void {
-    const message = this.takeOldest();
+    const message = this.take();
     const again = () => {
       this.waitingBytes += message.bytes;
       this.waiting.unshift({ ...message, isRedelivered: true });
@@ -71,6 +72,7 @@ class MemoryQueue {
  */
 export class MemoryBus implements Bus {
   private readonly queues = new Map<string, MemoryQueue>();
+  private readonly walks = new KeyedMutex();
   /** The messages that the store held at the start, by queue. Each queue's are taken out when it is declared. */
   private restored?: Promise<Map<string, StoredMessage[]>>;
 
@@ -130,6 +132,19 @@ export class MemoryBus implements Bus {
     };
   }
 
+  walk<T>({ name }: Queue<T>, maxMessages: number, visit: (message: T) => Promise<boolean>): Promise<void> {
+    return this.walks.run(name, undefined, async () => {
+      const queue = this.queueNamed(name);
+      if (queue.waiting.length > maxMessages) throw new QueueTooLong();
+      for (const message of [...queue.waiting]) {
+        const isRemoved = await visit(message.read() as T);
+        const index = isRemoved ? queue.waiting.indexOf(message) : -1;
+        if (index >= 0) queue.take(index).handled?.();
+      }
+      await this.store?.flush();
+    });
+  }
+
   private enqueueStored<T>(
     { name, codec, dropOldestAfterBytes = MAX_UNCONSUMED_BYTES }: Queue<T>,
     stored: StoredMessage,
@@ -139,7 +154,7 @@ export class MemoryBus implements Bus {
     const handled = () => this.store?.remove(stored);
     queue.waiting.push({ read: () => decode(codec, stored.content), isRedelivered: false, handled, bytes });
     queue.waitingBytes += bytes;
-    while (queue.waitingBytes > dropOldestAfterBytes) queue.takeOldest().handled?.();
+    while (queue.waitingBytes > dropOldestAfterBytes) queue.take().handled?.();
     queue.drain();
   }
 

@@ -1,5 +1,6 @@
 // The methods that proto/ declares, as every transport and tier sees them.
 import { NotifierDefinition } from "../../proto/gen/tidings/internal/v1/notifier.js";
+import { RecordsDefinition } from "../../proto/gen/tidings/internal/v1/records.js";
 import { InternalDefinition } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { AdminDefinition } from "../../proto/gen/tidings/v1/admin.js";
 import { ChatDefinition } from "../../proto/gen/tidings/v1/chat.js";
@@ -15,6 +16,7 @@ export const SERVICES = {
   session: SessionDefinition,
   internal: InternalDefinition,
   notifier: NotifierDefinition,
+  records: RecordsDefinition,
 };
 type ServiceName = keyof typeof SERVICES;
 
@@ -26,7 +28,8 @@ type AllSignatures = Signatures["chat"] &
   Signatures["admin"] &
   Signatures["session"] &
   Signatures["internal"] &
-  Signatures["notifier"];
+  Signatures["notifier"] &
+  Signatures["records"];
 
 /** Such as `chat/send`. */
 export type MethodKey = keyof AllSignatures;

@@ -1,5 +1,5 @@
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { request as httpsRequest, type RequestOptions } from "node:https";
 import type { Readable } from "node:stream";
 
 export const POST_TIMEOUT_MS = 15_000;
@@ -14,6 +14,9 @@ export interface HttpAnswer {
   /** From the Retry-After header. */
   retryAfterMs?: number;
 }
+
+/** Cuts the description of an answer down to its status. Why there was no answer stays as it is. */
+export const statusIn = (description: string) => /^\d{3}\b/.exec(description)?.[0] ?? description;
 
 function retryAfterMsOf(header: string | undefined): number | undefined {
   if (!header) return undefined;
@@ -42,9 +45,14 @@ export async function post(
   headers: Record<string, string | number>,
   body: Uint8Array | string,
   timeoutMs = POST_TIMEOUT_MS,
+  trust?: Pick<RequestOptions, "ca" | "servername">,
 ): Promise<HttpAnswer> {
   const target = new URL(url);
-  const request = (target.protocol === "https:" ? httpsRequest : httpRequest)(target, { method: "POST", headers });
+  const request = (target.protocol === "https:" ? httpsRequest : httpRequest)(target, {
+    method: "POST",
+    headers,
+    ...trust,
+  });
   const timer = setTimeout(() => request.destroy(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -2,14 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Router } from "../../common/cluster/router.js";
 import { KeyedMutex } from "../../common/async/keyed-mutex.js";
 import { chunks } from "../../common/collections.js";
-import { Refusal } from "../../common/errors.js";
-import { checkId, qualify } from "../../common/ids.js";
+import { Refusal, type CloseReason } from "../../common/errors.js";
+import { checkId, qualify, type Qualified } from "../../common/ids.js";
 import type { LoginPolicy } from "../../common/presence/presence.js";
 import { encode } from "../../common/codec/protobuf.js";
 import type { Identity } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { HelloResponse, type HelloRequest, type RenewTokenRequest } from "../../proto/gen/tidings/v1/socket.js";
 import type { Acks } from "../delivery/acks.js";
 import type { PresencePublisher } from "../presence/presence-publisher.js";
+import type { ActivityReporter } from "../sessions/activity-reporter.js";
 import type { Buckets } from "../sessions/buckets.js";
 import type { LoginPolicyEnforcer } from "../presence/login-policy.js";
 import type { Outcome } from "../transport/protocol.js";
@@ -36,6 +37,7 @@ export interface LoginParts {
   revocations: Revocations;
   acks: Acks;
   limits: UserLimits;
+  activity: ActivityReporter;
 }
 
 /** Signs sessions in, and ends those that never sign in or whose token runs out. */
@@ -58,41 +60,26 @@ export class Logins {
     oldest!.close("HELLO_TIMEOUT");
   }
 
-  closed(session: Session): void {
-    this.unauthenticated.delete(session);
+  closed(session: Session, reason?: CloseReason): void {
+    const hadSignedIn = !this.unauthenticated.delete(session);
+    if (hadSignedIn) this.parts.activity.closed(session, reason);
     this.unregister(session);
   }
 
-  /** The session is announced before `hello` is answered, so push knows of it before the client syncs. */
   async hello(session: Session, request: HelloRequest): Promise<Outcome> {
-    const { buckets, publisher, loginPolicy } = this.parts;
+    const { activity } = this.parts;
     const platform = request.platform && checkId("platform", request.platform);
     const deviceId = request.deviceId && checkId("deviceId", request.deviceId);
     const identity = await this.authenticate(session, request.token, deviceId, platform);
-
-    const { app, userId } = identity.hello!;
-    const user = qualify(app, userId);
-    await this.parts.limits.admitLogin(user);
-    if (session.isClosed) throw new Refusal("UNAVAILABLE");
-    session.app = app;
-    session.userId = userId;
-    session.deviceId = identity.deviceId;
-    session.platform = identity.dropPlatform ? "" : platform;
-    session.signedInAt = Date.now();
-    session.promisesAcks = request.acks;
-    loginPolicy.setPolicy(app, identity.loginPolicy as LoginPolicy);
-    loginPolicy.assertWithinLimit(session, user);
-    buckets.add(session, user);
-    this.accept(session, identity);
+    const user = qualify(identity.hello!.app, identity.hello!.userId);
     try {
-      const remoteSessions = await publisher.announce(user);
-      loginPolicy.assertWithinLimit(session, user, remoteSessions.get(user));
-      this.unauthenticated.delete(session);
-      return helloResponse(identity);
+      await this.signIn(session, user, identity, request);
     } catch (error) {
-      this.unregister(session);
+      if (error instanceof Refusal && !session.isClosed)
+        activity.refused(user, identity.deviceId, "hello", error.reason);
       throw error;
     }
+    return helloResponse(identity);
   }
 
   async renew(session: Session, request: RenewTokenRequest): Promise<Outcome> {
@@ -131,6 +118,33 @@ export class Logins {
 
   closeAll(): void {
     for (const session of [...this.unauthenticated, ...this.parts.buckets.sessions()]) session.close("SHUTTING_DOWN");
+  }
+
+  /** The session is announced before `hello` is answered, so push knows of it before the client syncs. */
+  private async signIn(session: Session, user: Qualified, identity: Identity, request: HelloRequest): Promise<void> {
+    const { buckets, publisher, loginPolicy, limits, activity } = this.parts;
+    const { app, userId } = identity.hello!;
+    await limits.admitLogin(user);
+    if (session.isClosed) throw new Refusal("UNAVAILABLE");
+    session.app = app;
+    session.userId = userId;
+    session.deviceId = identity.deviceId;
+    session.platform = identity.dropPlatform ? "" : request.platform;
+    session.signedInAt = Date.now();
+    session.promisesAcks = request.acks;
+    loginPolicy.setPolicy(app, identity.loginPolicy as LoginPolicy);
+    loginPolicy.assertWithinLimit(session, user);
+    buckets.add(session, user);
+    this.accept(session, identity);
+    try {
+      const remoteSessions = await publisher.announce(user);
+      loginPolicy.assertWithinLimit(session, user, remoteSessions.get(user));
+    } catch (error) {
+      this.unregister(session);
+      throw error;
+    }
+    const isStillOpen = this.unauthenticated.delete(session);
+    if (isStillOpen) activity.signedIn(session);
   }
 
   private authenticate({ id }: Session, token: string, deviceId: string, platform = "") {

@@ -11,6 +11,7 @@ import { SESSION_COSTS, type UserLimits } from "./user-limits.js";
 import { readBinary } from "../transport/binary.js";
 import { readJsonRpc } from "../transport/json-rpc.js";
 import type { IncomingCall, Outcome } from "../transport/protocol.js";
+import type { ActivityReporter } from "../sessions/activity-reporter.js";
 import type { Session } from "../sessions/session.js";
 import type { ConnectSettings } from "../settings.js";
 import type { Subscriptions } from "../sessions/subscriptions.js";
@@ -46,6 +47,7 @@ export class RpcDispatcher {
     private readonly subscriptions: Subscriptions,
     private readonly acks: Acks,
     private readonly limits: UserLimits,
+    private readonly activity: ActivityReporter,
     private readonly log: Logger,
   ) {}
 
@@ -89,6 +91,9 @@ export class RpcDispatcher {
 
   /** The refusal may be held, and the connection's large frames then wait for it. */
   private refuse(session: Session, incoming: IncomingCall, bytes: number, outcome: Outcome): void {
+    // An unknown name is not recorded, since it is just something that the client wrote.
+    const method = SOCKET_METHODS.get(incoming.name)?.name ?? "";
+    if (session.user) this.activity.refused(session.user, session.deviceId, method, outcome.error!.reason);
     session.unansweredBytes += bytes;
     this.limits.refuse(session, session.user, bytes, () => this.answer(session, incoming, bytes, outcome));
   }

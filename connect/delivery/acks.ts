@@ -1,10 +1,11 @@
 import type { Router } from "../../common/cluster/router.js";
 import { Refusal, tooLarge } from "../../common/errors.js";
-import { appOf, parseConversationRef, unqualify, type Qualified } from "../../common/ids.js";
+import { appOf, parseConversationRef, unqualify, type ConversationRef, type Qualified } from "../../common/ids.js";
 import type { Unacknowledged } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { AckRequest } from "../../proto/gen/tidings/v1/socket.js";
 import { MAX_ACKED_CONVERSATIONS, type DeliveredMarks } from "./delivered-marks.js";
 import type { Frame } from "../transport/frame.js";
+import type { GroupMarkReporter } from "./group-marks.js";
 import type { PendingAckStore } from "./pending-ack-store.js";
 import type { Session } from "../sessions/session.js";
 
@@ -38,6 +39,7 @@ export class Acks {
     private readonly router: Router,
     private readonly marks: DeliveredMarks,
     private readonly store: PendingAckStore,
+    private readonly groupMarks: GroupMarkReporter,
   ) {}
 
   /** Records a frame that was written to a session that has promised `acks`, or whose socket is behind. */
@@ -81,7 +83,7 @@ export class Acks {
     const pendingAcks = this.bySession.get(session);
     let hasRoom = true;
     for (const { conversationId, seq } of items) {
-      const { users } = parseConversationRef(session.app, conversationId);
+      const ref = parseConversationRef(session.app, conversationId);
       const pending = pendingAcks?.get(conversationId);
       if (pending && seq >= pending.seq) {
         pendingAcks!.delete(conversationId);
@@ -91,10 +93,7 @@ export class Acks {
         pending.since = pending.newestAt;
         this.store.keep(pending);
       }
-      // Only private chats have delivered marks, and only their refs list users.
-      if (seq === 0 || !users.includes(session.userId)) continue;
-      const wasAdded = this.marks.add(session.user!, conversationId, seq);
-      if (!wasAdded) hasRoom = false;
+      if (seq > 0 && !this.addMark(session, ref, seq)) hasRoom = false;
     }
     if (!hasRoom) throw new Refusal("OVERLOADED", "Too many acknowledgements are waiting. Send these again.");
   }
@@ -134,6 +133,12 @@ export class Acks {
       await this.router.call("internal/noteUnacknowledged", { items }, { app: "", userId: items[0]!.userId });
       for (const reported of this.timedOut.splice(0, items.length)) this.store.release(reported);
     }
+  }
+
+  /** Returns false if too many marks are waiting. A lobby has none. */
+  private addMark({ user, userId }: Session, ref: ConversationRef, seq: number): boolean {
+    if (ref.kind === "private") return !ref.users.includes(userId) || this.marks.add(user!, ref.id, seq);
+    return ref.kind === "lobby" || this.groupMarks.add(user!, ref.qualified, seq);
   }
 
   private timeOut(item: Unacknowledged): void {

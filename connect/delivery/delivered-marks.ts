@@ -6,9 +6,9 @@ import type { Qualified } from "../../common/ids.js";
 
 /** The most conversations that one `ack` may name, and that one user may have waiting. */
 export const MAX_ACKED_CONVERSATIONS = 1000;
-const MAX_WAITING_MARKS = 500_000;
+export const MAX_WAITING_MARKS = 500_000;
 /** Marks share commits with sends, so only this many are reported at a time. */
-const MARKS_IN_FLIGHT = 200;
+export const MARKS_IN_FLIGHT = 200;
 /**
  * Each report covers one shard of the users, since one large report would delay sends. A shard is due twice a second.
  */

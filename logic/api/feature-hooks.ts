@@ -1,5 +1,6 @@
 import type { Qualified } from "../../common/ids.js";
 import type { UserExport } from "../../proto/gen/tidings/v1/sync.js";
+import type { RefusalListener } from "../auth/refused-call.js";
 import type { Hooks } from "../core/core.js";
 import type { DeliveriesHook } from "../core/outbox/outbox.js";
 import type { Overlay } from "../core/reader/history.js";
@@ -32,6 +33,10 @@ export class FeatureHooks implements Hooks {
 
   readonly onDeliveries: DeliveriesHook = async (db, references) => {
     for (const { onDeliveries } of this.instances()) if (onDeliveries) await onDeliveries(db, references);
+  };
+
+  readonly onRefusal: RefusalListener = (call) => {
+    for (const { onRefusal } of this.instances()) onRefusal?.(call);
   };
 
   readonly overlay: Overlay = (view, event) => {

@@ -4,6 +4,7 @@ import type { FastifyInstance } from "fastify";
 import type { z } from "zod";
 import type { Qualified } from "../../common/ids.js";
 import type { UserExport } from "../../proto/gen/tidings/v1/sync.js";
+import type { RefusalListener } from "../auth/refused-call.js";
 import type { DeliveriesHook } from "../core/outbox/outbox.js";
 import type { Overlay } from "../core/reader/history.js";
 import type { ContentHook } from "../core/writer/content-change.js";
@@ -53,5 +54,6 @@ export interface FeatureInstance {
   /** Retention cannot delete these events, because the disk is full. Deletes what they keep outside the database. */
   makeRoom?: (conversation: number, afterSeq: number, throughSeq: number) => Promise<void>;
   onDeliveries?: DeliveriesHook;
+  onRefusal?: RefusalListener;
   overlay?: Overlay;
 }

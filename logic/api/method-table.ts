@@ -1,7 +1,7 @@
 import { Counter, type Registry } from "prom-client";
 import { TickBatcher } from "../../common/async/tick-batcher.js";
 import type { Accept } from "../../common/cluster/links.js";
-import { methodOf, unknownMethod, type Method } from "../../common/codec/methods.js";
+import { methodOf, METHODS, unknownMethod, type Method } from "../../common/codec/methods.js";
 import { encode, NO_BYTES } from "../../common/codec/protobuf.js";
 import { Refusal, toFailure } from "../../common/errors.js";
 import type { Logger } from "../../common/logger.js";
@@ -15,6 +15,7 @@ import {
 } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Apps } from "../auth/apps.js";
 import { Caller } from "../auth/caller.js";
+import type { RefusalListener } from "../auth/refused-call.js";
 import type { Admission, Ticket } from "./admission.js";
 import type { BudgetedHandler, Handler } from "./handler.js";
 
@@ -46,6 +47,7 @@ export class MethodTable {
   constructor(
     private readonly apps: Apps,
     private readonly admission: Admission,
+    private readonly onRefusal: RefusalListener,
     metrics: Registry,
     private readonly log: Logger,
   ) {
@@ -105,6 +107,9 @@ export class MethodTable {
       const run = (ticket: Ticket) => void this.runBudgeted(ticket, method, handler, request, caller, answer);
       this.admission.admit(caller, handler.budget, estimate, run);
     } catch (error) {
+      const { app, userId, deviceId } = call;
+      const method = METHODS.get(call.method);
+      if (method?.service === "chat") this.onRefusal({ app, userId, deviceId, method: method.name, error });
       this.fail(call.tag, error, answer);
     }
   }
@@ -131,6 +136,8 @@ export class MethodTable {
     } catch (error) {
       // A request past a limit is refused before its work, however large its estimate.
       if (error instanceof Refusal && error.reason === "TOO_LARGE") cost = Math.min(cost, MAX_TOO_LARGE_COST);
+      const { app, userId, deviceId } = caller;
+      if (userId) this.onRefusal({ app: app.name, userId, deviceId, method: method.name, error, request });
       this.fail(tag, error, answer);
     }
     ticket.finish(cost);

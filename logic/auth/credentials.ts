@@ -6,6 +6,7 @@ import { callLimit, delayRefusal, refusalBudget, type RateLimit } from "../../co
 import type { Database } from "../database/database.js";
 import type { App, Apps } from "./apps.js";
 import { JwtVerifier, type Token } from "./jwt.js";
+import type { RefusalListener } from "./refused-call.js";
 import { Revocations } from "./revocations.js";
 
 /** The headers, or gRPC metadata, that say who calls. */
@@ -42,9 +43,10 @@ export class Credentials {
     private readonly apps: Apps,
     settings: { rateLimit: number },
     database: Database,
+    private readonly onRefusal: RefusalListener,
   ) {
     this.revocations = new Revocations(database);
-    this.tokens = new JwtVerifier(apps);
+    this.tokens = new JwtVerifier(apps, onRefusal);
     this.calls = callLimit(settings.rateLimit);
     this.refusals = refusalBudget(settings.rateLimit);
   }
@@ -55,10 +57,16 @@ export class Credentials {
    */
   async check(text: string, deviceId = ""): Promise<Token & { version: number }> {
     const token = await this.tokens.verify(text);
-    if (token.deviceId && deviceId && token.deviceId !== deviceId)
-      throw new Refusal("TOKEN_INVALID", "This token is for another deviceId. Get one for this device.");
-    const version = await this.revocations.check(token, deviceId);
-    return Object.assign(token, { deviceId: token.deviceId || deviceId, version });
+    const device = token.deviceId || deviceId;
+    try {
+      if (deviceId && deviceId !== device)
+        throw new Refusal("TOKEN_INVALID", "This token is for another deviceId. Get one for this device.");
+      const version = await this.revocations.check(token, deviceId);
+      return Object.assign(token, { deviceId: device, version });
+    } catch (error) {
+      this.onRefusal({ app: token.app.name, userId: token.userId, deviceId: device, method: "hello", error });
+      throw error;
+    }
   }
 
   ofUser(authorization: string | undefined): Promise<Token> {
@@ -83,7 +91,7 @@ export class Credentials {
 
   /** A public port never accepts an API key. */
   async originOf(
-    { service }: Method,
+    { service, name }: Method,
     { authorization, actingAs }: AuthHeaders,
     isPrivatePort: boolean,
   ): Promise<CallOrigin> {
@@ -94,7 +102,12 @@ export class Credentials {
       return { app: backendsApp.name, userId: userIdIn(actingAs), viaApiKey: true, issuedAt: Date.now() };
     }
     const { app, userId, deviceId, issuedAt } = await this.ofUser(authorization);
-    await this.spend(this.calls, qualify(app.name, userId));
+    try {
+      await this.spend(this.calls, qualify(app.name, userId));
+    } catch (error) {
+      this.onRefusal({ app: app.name, userId, deviceId, method: name, error });
+      throw error;
+    }
     if (actingAs) throw new Refusal("FORBIDDEN", "Only the API key may be used with tidings-user.");
     return { app: app.name, userId, deviceId, issuedAt };
   }

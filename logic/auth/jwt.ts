@@ -4,6 +4,7 @@ import { MAX_CLOCK_SKEW_MS } from "../../common/clock.js";
 import { Refusal } from "../../common/errors.js";
 import { isId } from "../../common/ids.js";
 import { DEFAULT_APP, isMeantFor, type App, type Apps } from "./apps.js";
+import type { RefusalListener } from "./refused-call.js";
 
 /** A time further ahead than this is a bug, such as milliseconds for seconds, which waiting will not fix. */
 const MAX_CLOCK_ERROR_MS = 2 * 86_400_000;
@@ -97,7 +98,10 @@ export class JwtVerifier {
   private readonly bySecret = new Map<App, Verifier>();
   private readonly byJwks = new Map<App, Verifier>();
 
-  constructor(private readonly apps: Apps) {
+  constructor(
+    private readonly apps: Apps,
+    private readonly onRefusal: RefusalListener,
+  ) {
     for (const app of apps.all) {
       if (app.jwtSecret) this.bySecret.set(app, secretVerifier(app.jwtSecret, app.altJwtSecret));
       if (app.jwks) this.byJwks.set(app, jwksVerifier(app, app.jwks.url));
@@ -116,9 +120,19 @@ export class JwtVerifier {
       const { sub, deviceId = "" } = claims;
       if (!isIdClaim(sub)) throw invalid("sub must be a user id, as a string");
       if (deviceId !== "" && !isIdClaim(deviceId)) throw invalid("deviceId must be a device id, as a string");
-      return { app, userId: sub, deviceId, ...lifeOf(claims) };
+      return this.withLife({ app, userId: sub, deviceId }, claims);
     } catch (error) {
       throw refusalFor(error);
+    }
+  }
+
+  /** The signature has been checked by now, so a refusal for the token's times is known to be this user's. */
+  private withLife(owner: Pick<Token, "app" | "userId" | "deviceId">, claims: Claims): Token {
+    try {
+      return { ...owner, ...lifeOf(claims) };
+    } catch (error) {
+      this.onRefusal({ ...owner, app: owner.app.name, method: "hello", error });
+      throw error;
     }
   }
 

@@ -3,6 +3,7 @@ import type { Bus } from "../../common/bus/bus.js";
 import type { SteadyClock } from "../../common/clock.js";
 import type { Cluster } from "../../common/cluster/cluster.js";
 import type { Router } from "../../common/cluster/router.js";
+import type { DependencyState } from "../../common/dependencies.js";
 import type { Qualified } from "../../common/ids.js";
 import type { Logger } from "../../common/logger.js";
 import type { Presence } from "../../common/presence/presence.js";
@@ -33,6 +34,8 @@ export interface Monitor {
   /** Has only the points after this time. */
   traffic(after: number): Promise<Traffic>;
   health(): Promise<Health>;
+  /** What each node has seen of the outside services that it calls. */
+  dependencies(): Promise<DependencyState[]>;
 }
 
 /** The services that features are built on. Each feature names those that it needs, and none changes them. */

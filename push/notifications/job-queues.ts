@@ -76,7 +76,9 @@ export class JobQueues {
   ): Promise<unknown> {
     return Promise.all(
       pagesOf(all, USERS_PER_BATCH).map((jobs) =>
-        waitFor("RabbitMQ", this.log, () => this.bus.publish(queue, { jobs, dueAt, queuedAt: Date.now(), account })),
+        waitFor("RabbitMQ", this.log, () =>
+          this.bus.publish(queue, { jobs, dueAt, queuedAt: Date.now(), account, testId: "" }),
+        ),
       ),
     );
   }

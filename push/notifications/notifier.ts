@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Registry } from "prom-client";
+import { REPORT_PAUSE_MS } from "../../common/activity.js";
 import type { Bus } from "../../common/bus/bus.js";
 import type { Cluster } from "../../common/cluster/cluster.js";
+import { Refusal } from "../../common/errors.js";
 import type { Logger } from "../../common/logger.js";
+import { NotificationRecordBuffer } from "../../common/notification-records.js";
 import { DELAY_QUEUES } from "../../common/bus/notify-queues.js";
 import { schedule, type Stoppable } from "../../common/async/async.js";
 import type { Webhook } from "../../common/http/webhook.js";
@@ -24,6 +27,7 @@ import { Sender } from "./sender.js";
 import { sharedWebhookIn, type NotifySettings } from "./settings.js";
 import { AckHandover } from "./ack-handover.js";
 import { consumeDelayQueues, type FindOnline } from "./delay-queue.js";
+import { sendTest } from "./test-notification.js";
 import { Worker } from "./worker.js";
 
 /** Enough small batches to fill the next page while one page is being sent. */
@@ -34,6 +38,7 @@ const SETTINGS_PAUSE_MS = 5000;
 const HANDOVER_PAUSE_MS = 250;
 /** A provider that hangs must not hold up a restart. What it has not answered stays in its queue. */
 const STOP_TIMEOUT_MS = 3000;
+const NO_PLATFORMS: readonly string[] = [];
 
 interface NotifierParts {
   settings: NotifySettings;
@@ -49,6 +54,9 @@ export class Notifier {
   private readonly debouncer = new Debouncer();
   private readonly badgeChanges = new BadgeChanges();
   private readonly handover = new AckHandover((jobs) => this.queues.later(jobs, Date.now()));
+  private readonly records = new NotificationRecordBuffer((items) =>
+    this.callLogic("records/noteNotifications", { items }),
+  );
   private readonly metrics: NotifyMetrics;
   private readonly sharedWebhook?: Webhook;
   private apps: AppProviders[] = [];
@@ -59,6 +67,7 @@ export class Notifier {
   private handoverJob?: Stoppable;
   private delayQueues?: Stoppable;
   private settingsJob?: Stoppable;
+  private recordsJob?: Stoppable;
   private workers: Stoppable[] = [];
 
   constructor(
@@ -76,10 +85,16 @@ export class Notifier {
     return this.active.size > 0;
   }
 
+  passivePlatformsOf(app: string): readonly string[] {
+    return this.active.get(app)?.passivePlatforms ?? NO_PLATFORMS;
+  }
+
   async start(partitions: number): Promise<void> {
     const { bus, log } = this.parts;
+    const { queues, findOnline, records } = this;
     await Promise.all([bus.declare(DELAY_QUEUES), this.followSettings(partitions)]);
-    this.delayQueues = consumeDelayQueues(bus, this.queues, this.findOnline);
+    this.delayQueues = consumeDelayQueues({ bus, queues, findOnline, records, runTest: (id) => this.runTest(id) });
+    this.recordsJob = schedule("report on notifications", REPORT_PAUSE_MS, log, () => records.flush());
     this.handoverJob = schedule("hand pending acks over to connect nodes", HANDOVER_PAUSE_MS, log, () =>
       this.handOverAcks(),
     );
@@ -92,12 +107,14 @@ export class Notifier {
     // These are not awaited, since they may be waiting for a logic node that has stopped too.
     void this.settingsJob?.stop();
     void this.handoverJob?.stop();
+    void this.recordsJob?.stop();
     const stopped = Promise.all([
       this.handOverAcks(),
       this.delayQueues?.stop(),
       ...this.workers.map((workers) => workers.stop()),
     ]);
-    await Promise.race([stopped, sleep(STOP_TIMEOUT_MS)]);
+    const recorded = stopped.then(() => this.records.flush().catch(() => undefined));
+    await Promise.race([recorded, sleep(STOP_TIMEOUT_MS)]);
   }
 
   /** Queues the jobs for a batch that its connect nodes have confirmed. Resolves when they are safe in their queues. */
@@ -115,6 +132,17 @@ export class Notifier {
   /** Resolves when no message that was confirmed before the call would go unnotified if this node crashed. */
   handOverAcks(): Promise<void> {
     return this.handover.handOverAcks();
+  }
+
+  private async runTest(testId: string): Promise<void> {
+    try {
+      const target = await this.callLogic("notifier/takeTest", { testId });
+      const items = await sendTest(this.queues.accountsByApp.get(target.app) ?? [], target);
+      await this.callLogic("notifier/finishTest", { testId, items });
+    } catch (error) {
+      // Logic refuses a test whose caller has stopped waiting.
+      if (!(error instanceof Refusal)) throw error;
+    }
   }
 
   private queue(byTime: [dueAt: number, jobs: NotificationJob[]][]): Promise<unknown> {
@@ -137,11 +165,11 @@ export class Notifier {
   }
 
   private startWorkers(): Stoppable[] {
-    const { callLogic, queues, metrics } = this;
+    const { callLogic, queues, metrics, records } = this;
     const { bus, cluster, log } = this.parts;
     return [...queues.queuesByAccount].map(([account, partitions]) => {
       const health = new ProviderHealth(this.parts.metrics, account.name, account.url);
-      const sender = new Sender(account, { callLogic, queues, metrics, health, log });
+      const sender = new Sender(account, { callLogic, queues, metrics, health, records, log });
       const share = sharePartitions(cluster, partitions, (queue) => {
         const worker = new Worker(sender);
         return bus.consume(queue, BATCHES_PER_QUEUE, (received) => worker.handle(queues.read(received)?.jobs ?? []));

@@ -1,5 +1,5 @@
 import type { Registry } from "prom-client";
-import { Dependencies, probeOf, type Dependency } from "../../common/dependencies.js";
+import { Dependencies, probeOf, providerDependency, type Dependency } from "../../common/dependencies.js";
 import type { Outcome } from "./providers/provider.js";
 
 /** Tells `tidings status` whether one provider account takes notifications. */
@@ -8,7 +8,7 @@ export class ProviderHealth {
 
   /** `url` is where its requests go, if they all go to one address. */
   constructor(metrics: Registry, name: string, url?: string) {
-    this.dependency = Dependencies.of(metrics).named(`notification provider ${name}`, probeOf(url));
+    this.dependency = Dependencies.of(metrics).named(providerDependency(name), probeOf(url));
   }
 
   /** One refused device does not mean that the provider is failing, so any success in a page counts as healthy. */

@@ -1,7 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { addTo } from "../../common/collections.js";
 import { qualify } from "../../common/ids.js";
+import { statusIn } from "../../common/http/post.js";
 import type { Logger } from "../../common/logger.js";
+import { heldRecord, type NotificationRecordBuffer, type PushReason } from "../../common/notification-records.js";
+import { shortenToBytes } from "../../common/shorten.js";
 import type {
   NotificationContent,
   Device,
@@ -29,12 +32,14 @@ const BUSY_WAIT_MS = 500;
 /** How many collapse keys are remembered. Forgetting one costs at most a repeated notification. */
 const MAX_REMEMBERED = 200_000;
 const LOG_PAUSE_MS = 10_000;
+const RECORDED_ANSWER_BYTES = 200;
 
 export interface SenderParts {
   callLogic: CallLogic;
   queues: JobQueues;
   metrics: NotifyMetrics;
   health: ProviderHealth;
+  records: NotificationRecordBuffer;
   log: Logger;
 }
 
@@ -146,6 +151,7 @@ export class Sender {
         if (!willRetry) counted = "abandoned";
       }
       counts[counted]++;
+      if (!notification.content.badgeOnly) this.recordAttempt(notification, counted, answer);
     });
     const followUps = [this.queue(postponed), this.queue(retries)];
     if (gone.length > 0) followUps.push(callLogic("notifier/dropDevices", { devices: gone }));
@@ -179,7 +185,10 @@ export class Sender {
           const key = collapseKeyOf(notification);
           const newest = Math.max(this.newest.get(key) ?? 0, chosen.get(key)?.content.seq ?? 0);
           const isOutdated = content.urgent ? content.seq === newest : content.seq <= newest;
-          if (isOutdated && !content.badgeOnly) continue;
+          if (isOutdated && !content.badgeOnly) {
+            if (content.seq < newest) this.recordSuperseded(notification);
+            continue;
+          }
           if (chosen.has(key) || this.inFlightKeys.has(key))
             postponed.until(Date.now() + BUSY_WAIT_MS, jobFor(notification));
           else chosen.set(key, notification);
@@ -187,6 +196,29 @@ export class Sender {
       }
     }
     return chosen;
+  }
+
+  private recordAttempt({ job, content, recipient, device }: Notification, outcome: string, answer: string): void {
+    const { kind } = this.account;
+    // A webhook's body could quote what it was sent. The other providers' say why they refused.
+    const isQuoted = kind !== "webhook" && outcome !== "sent";
+    this.parts.records.add({
+      user: qualify(job.app, recipient.userId),
+      conversationId: job.conversationId,
+      fromSeq: job.fromSeq,
+      toSeq: content.seq,
+      provider: kind,
+      deviceId: device?.deviceId ?? "",
+      outcome,
+      answer: shortenToBytes(isQuoted ? answer : statusIn(answer), RECORDED_ANSWER_BYTES),
+      attempt: job.failures + 1,
+      at: Date.now(),
+    });
+  }
+
+  private recordSuperseded({ job, content, recipient }: Notification): void {
+    const user = qualify(job.app, recipient.userId);
+    this.parts.records.add(heldRecord(user, { ...job, toSeq: content.seq }, "SUPERSEDED" satisfies PushReason));
   }
 
   private queue(postponed: Postponed): Promise<unknown> {

@@ -12,6 +12,8 @@ const MAX_SHARED = 10_000;
 export interface NodeLocation {
   readonly incarnation: string;
   readonly platforms: readonly string[];
+  /** One of the sessions named no platform. */
+  readonly hasUnnamed: boolean;
 }
 
 export type NodeLocations = readonly NodeLocation[];
@@ -40,12 +42,14 @@ export class LocationReader {
 
   parse(incarnation: string, sessions: string): NodeLocations {
     if (!sessions) return OFFLINE;
-    const platforms = platformsOf(sessionsIn(sessions));
-    const key = `${incarnation} ${platforms.join("\n")}`;
+    const announced = sessionsIn(sessions);
+    const platforms = platformsOf(announced);
+    const hasUnnamed = announced.some(([, platform]) => !platform);
+    const key = `${incarnation} ${hasUnnamed} ${platforms.join("\n")}`;
     let locations = this.shared.get(key);
     if (locations) return locations;
     if (this.shared.size >= MAX_SHARED) this.shared.clear();
-    locations = [{ incarnation, platforms }];
+    locations = [{ incarnation, platforms, hasUnnamed }];
     this.shared.set(key, locations);
     return locations;
   }

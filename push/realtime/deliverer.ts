@@ -1,6 +1,6 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { chunks } from "../../common/collections.js";
-import type { Qualified } from "../../common/ids.js";
+import { appOf, type Qualified } from "../../common/ids.js";
 import type { Delivery, Write } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { ConnectLink, ConnectLinks } from "./connect-links.js";
 import type { NodeLocation, NodeLocations } from "../online-cache/locations.js";
@@ -53,11 +53,15 @@ export interface Missed {
   isUnsure: boolean;
 }
 
+/** The platforms of an app whose sessions do not keep a user from being notified. */
+export type PassivePlatforms = (app: string) => readonly string[];
+
 /** Sends planned writes to the connect nodes that hold their users. */
 export class Deliverer {
   constructor(
     private readonly cache: OnlineCache,
     private readonly links: ConnectLinks,
+    private readonly passivePlatformsOf: PassivePlatforms,
   ) {}
 
   /** Resolves once the writes are on their way. When the cache cannot be trusted, every node gets everything. */
@@ -115,8 +119,9 @@ export class Deliverer {
       let offset = 0;
       for (const { group, write } of planned) {
         if (group.some(notifies)) {
+          const isPresent = this.presenceTestOf(group[0].app);
           const users = locations
-            ? write.users.filter((_user, i) => !locations[offset + i]!.some(this.isLive))
+            ? write.users.filter((_user, i) => !locations[offset + i]!.some(isPresent))
             : write.users;
           if (users.length > 0) misses.push({ group, users: users as Qualified[], isUnsure: !locations });
         }
@@ -127,11 +132,19 @@ export class Deliverer {
   }
 
   /**
-   * Whether each user is on a live node, or undefined if the cache cannot tell. Call it only after a successful fence.
+   * Whether each user is present, or undefined if the cache cannot tell. Call it only after a successful fence.
    */
   async findOnline(users: Qualified[]): Promise<boolean[] | undefined> {
     const found = await this.cache.find(users).catch(() => undefined);
-    return found?.map((locations) => locations.some(this.isLive));
+    return found?.map((locations, i) => locations.some(this.presenceTestOf(appOf(users[i]!))));
+  }
+
+  /** Whether a location makes a user of this app count as present. */
+  private presenceTestOf(app: string): (location: NodeLocation) => boolean {
+    const passive = this.passivePlatformsOf(app);
+    if (passive.length === 0) return this.isLive;
+    return (location) =>
+      this.isLive(location) && (location.hasUnnamed || location.platforms.some((each) => !passive.includes(each)));
   }
 
   private readonly isLive = ({ incarnation }: NodeLocation) => this.links.live.has(incarnation);

@@ -55,7 +55,7 @@ export async function populate(server: TestServer): Promise<void> {
   await server.http("hopeful", { token: token.trim() }).call("requestFriend", { userId: "popular" });
   // A job of an app that is gone stays unfinished.
   await server.sql("INSERT INTO jobs VALUES ('removed', 'prune', 'group:old', X'7B7D', 0, 0, 1)");
-  await server.sql("INSERT INTO reminders VALUES (1, 'other/quiet', 1, 1)");
+  await server.sql("INSERT INTO reminders VALUES (1, 'other/quiet', 1, 0, 1)");
   await Promise.all([
     admin.call("banUser", { userId: "mallory", reason: "fraud" }),
     admin.call("silenceUser", { userId: "trudy", reason: "insults" }),

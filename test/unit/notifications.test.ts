@@ -89,7 +89,7 @@ test("a burst that began while the clock ran ahead holds nothing back", () => {
 
 test("a message that reaches connect just after a session without acks has ended is reported", async () => {
   const call = jest.fn();
-  const acks = new Acks(1000, { call } as any, {} as any, { keep: jest.fn(), release: jest.fn() } as any);
+  const acks = new Acks(1000, { call } as any, {} as any, { keep: jest.fn(), release: jest.fn() } as any, {} as any);
   const event = { conversationId: "group:g", seq: 2, senderId: "alice", sentAt: NOW, message: Message.create() };
   acks.closed({ promisesAcks: false } as any, "default/bob" as any);
   for (const user of ["default/bob", "default/never here"])

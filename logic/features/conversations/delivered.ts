@@ -1,16 +1,33 @@
-// Delivery receipts: how far a private chat has reached each user's devices. Most messages cause one, so they skip the
+// Delivery receipts: how far a conversation has reached each user's devices. Most messages cause one, so they skip the
 // list changes and row loads that read marks need.
 import { sql } from "kysely";
+import { chunks } from "../../../common/collections.js";
 import { Refusal } from "../../../common/errors.js";
-import { appOf, parseConversationRef, qualify, unqualify, type Qualified } from "../../../common/ids.js";
+import {
+  appOf,
+  conversationRefOf,
+  parseConversationRef,
+  qualify,
+  SYSTEM,
+  unqualify,
+  type Qualified,
+} from "../../../common/ids.js";
+import type { GroupMarks } from "../../../proto/gen/tidings/internal/v1/records.js";
 import { internal, type Handler } from "../../api/handler.js";
 import { Caller } from "../../auth/caller.js";
-import { requireMember } from "../../core/model/permissions.js";
+import { isActive, isLobby, isPrivate, requireMember } from "../../core/model/permissions.js";
 import type { ConversationState } from "../../core/model/state.js";
 import { bulkWrite, type Command, type Decision, type DecisionContext } from "../../core/writer/command.js";
 import { selectInChunks, upsertAll } from "../../database/bulk.js";
 import type { Deps } from "./deps.js";
 import { sendReceipt } from "./receipts.js";
+
+/** A command that names more users is slow, and the group's sends would wait for it. */
+const MARKS_PER_COMMAND = 16;
+
+export function hasDeliveredMarks({ ref, memberCount }: ConversationState, settings: Deps["settings"]): boolean {
+  return isPrivate(ref) || (!isLobby(ref) && memberCount <= settings.maxDeliveredMembers);
+}
 
 /** The conversations' rows are locked by now, so nobody else changes these members' rows. */
 const deliveredWrite = bulkWrite<{ state: ConversationState; userId: string; seq: number }>(
@@ -53,6 +70,40 @@ class MarkDeliveredCommand implements Command<undefined> {
 /** Whether connect should send the marks again. An unexpected error may be temporary too. */
 const isRetryable = (error: unknown) => !(error instanceof Refusal) || Boolean(error.retryAfterMs);
 
+/** A mark that is refused for good is dropped, so that its error cannot hide a retryable one. */
+async function settle(commits: Promise<unknown>[]): Promise<void> {
+  for (const outcome of await Promise.allSettled(commits)) {
+    if (outcome.status === "rejected" && isRetryable(outcome.reason)) throw outcome.reason;
+  }
+}
+
+/** Stores the marks of those who are members. Resolves with false if the conversation is too large to keep any. */
+async function storeGroupMarks({ apps, reader, writer, settings }: Deps, marks: GroupMarks): Promise<boolean> {
+  const ref = conversationRefOf(marks.conversation as Qualified);
+  const app = apps.named(ref.app);
+  // This read keeps large groups, and ids that were made up, away from the writer.
+  const [stored] = await reader.load(ref, SYSTEM);
+  if (!app || !isActive(stored)) return true;
+  if (!hasDeliveredMarks(stored, settings)) return false;
+
+  const all = marks.userIds.map((userId, i) => ({ userId, seq: marks.seqs[i]! }));
+  const commits = chunks(all, MARKS_PER_COMMAND).map((some) =>
+    writer.submit(ref, {
+      caller: Caller.system(app),
+      userIds: some.map(({ userId }) => userId),
+      decide({ state }) {
+        const ofMembers = some.filter(({ userId }) => state.member(userId).state === "member");
+        const writes = ofMembers.map(({ userId, seq }) =>
+          deliveredWrite({ state, userId, seq: Math.min(seq, state.head) }),
+        );
+        return { writes, result: undefined };
+      },
+    }),
+  );
+  await settle(commits);
+  return true;
+}
+
 export const deliveredHandlers = (deps: Deps): Handler[] => [
   // Connect sends each mark to the node that owns its chat, where it shares a commit with the chat's messages.
   internal("internal/noteDelivered", async ({ users, conversationIds, seqs }) => {
@@ -62,10 +113,12 @@ export const deliveredHandlers = (deps: Deps): Handler[] => [
       const mark = new MarkDeliveredCommand(Caller.user(app, unqualify(user)), seqs[i]!);
       return deps.writer.submit(parseConversationRef(app.name, conversationIds[i]!), mark);
     });
-    // A mark that is refused for good is dropped, so that its error cannot hide a retryable one.
-    for (const outcome of await Promise.allSettled(commits)) {
-      if (outcome.status === "rejected" && isRetryable(outcome.reason)) throw outcome.reason;
-    }
+    await settle(commits);
     return {};
+  }),
+
+  internal("records/noteGroupMarks", async ({ items }) => {
+    const areKept = await Promise.all(items.map((marks) => storeGroupMarks(deps, marks)));
+    return { tooLarge: items.filter((_marks, i) => !areKept[i]).map(({ conversation }) => conversation) };
   }),
 ];

@@ -1,9 +1,9 @@
-// Read marks: moving one's own, and asking who has read a message.
-import { sql } from "kysely";
+// Read marks: moving one's own, and asking who has read or received a message.
+import { sql, type RawBuilder } from "kysely";
 import { z } from "zod";
 import { Refusal } from "../../../common/errors.js";
 import { qualify, unqualify } from "../../../common/ids.js";
-import type { ReadByRequest, ReadByResponse } from "../../../proto/gen/tidings/v1/messages.js";
+import type { ReadByRequest, ReadByResponse, Reader } from "../../../proto/gen/tidings/v1/messages.js";
 import { fromCursor, nextCursor } from "../../api/cursors.js";
 import { pageCost, SHARED } from "../../api/costs.js";
 import { command, query, type Handler } from "../../api/handler.js";
@@ -11,12 +11,13 @@ import type { Caller } from "../../auth/caller.js";
 import { isPrivate, requireMember } from "../../core/model/permissions.js";
 import { chargeForScan } from "../../core/store/scan-cost.js";
 import { hasNoBlockWith } from "../users/ties.js";
+import { hasDeliveredMarks } from "./delivered.js";
 import type { Deps } from "./deps.js";
 import { readUpTo, requireHasPrefs, updatePrefs } from "./member-prefs.js";
 import { hasReceipts } from "./receipts.js";
 
 async function readBy(
-  { reader, history, database, limits }: Deps,
+  { reader, history, database, limits, settings }: Deps,
   request: ReadByRequest,
   caller: Caller,
 ): Promise<ReadByResponse> {
@@ -29,28 +30,45 @@ async function readBy(
   requireMember(view.state, caller);
   const event = await history.event(view, seq);
   if (!event?.message) throw new Refusal("MESSAGE_NOT_FOUND");
-  if (isPrivate(ref) && !hasReceipts(view.state)) return { items: [], count: 0, nextCursor: "" };
+  if (isPrivate(ref) && !hasReceipts(view.state))
+    return { items: [], count: 0, deliveredCount: request.includeDelivered ? 0 : undefined, nextCursor: "" };
 
   const members = database.reads.selectFrom("members").where("conversation", "=", view.state.key);
   const isUnblocked = caller.viaApiKey ? sql`true` : hasNoBlockWith(caller.user, "members.user");
-  const hasRead = sql<boolean>`(state = 'member' and from_seq <= ${seq} and read_seq >= ${seq}
+  const withDelivered = request.includeDelivered && hasDeliveredMarks(view.state, settings);
+  const hasRead = sql<boolean>`read_seq >= ${seq}`;
+  const hasGot = withDelivered ? sql`(${hasRead} or delivered_seq >= ${seq})` : hasRead;
+  const isListed = sql<boolean>`(state = 'member' and from_seq <= ${seq} and ${hasGot}
     and members.user <> ${qualify(ref.app, event.senderId)} and ${isUnblocked})`;
-  const [rows, { count, scanned }] = await Promise.all([
+  const countOf = (condition: RawBuilder<boolean>) => sql<number>`count(case when ${condition} then 1 end)`;
+  const [rows, { listed, readers, scanned }] = await Promise.all([
     members
-      .select(["user", "read_at"])
-      .where(hasRead)
+      .select(["user", "read_seq", "read_at"])
+      .where(isListed)
       .where("user", ">", qualify(ref.app, after))
       .orderBy("user")
       .limit(limit + 1)
       .execute(),
     members
-      .select([sql<number>`count(case when ${hasRead} then 1 end)`.as("count"), sql<number>`count(*)`.as("scanned")])
+      .select([
+        countOf(isListed).as("listed"),
+        countOf(withDelivered ? sql`${hasRead} and ${isListed}` : sql`false`).as("readers"),
+        sql<number>`count(*)`.as("scanned"),
+      ])
       .executeTakeFirstOrThrow(),
   ]);
-  // Each reader costs two look-ups of blocks.
-  chargeForScan(caller, scanned + 2 * count);
-  const items = rows.slice(0, limit).map((row) => ({ userId: unqualify(row.user), readAt: row.read_at }));
-  return { items, count, nextCursor: nextCursor(rows, items, (last) => last.userId) };
+  // Each member who is counted costs two look-ups of blocks.
+  chargeForScan(caller, scanned + 2 * (listed + readers));
+  const items = rows.slice(0, limit).map(({ user, read_seq, read_at }): Reader => {
+    const userId = unqualify(user);
+    return read_seq >= seq ? { userId, readAt: read_at } : { userId, readAt: 0, deliveredOnly: true };
+  });
+  return {
+    items,
+    count: withDelivered ? readers : listed,
+    deliveredCount: withDelivered ? listed : undefined,
+    nextCursor: nextCursor(rows, items, (last) => last.userId),
+  };
 }
 
 export const readStateHandlers = (deps: Deps): Handler[] => [

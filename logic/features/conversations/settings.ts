@@ -4,6 +4,9 @@ export const conversationSettings = {
   inboxThreshold: integer(0)
     .default(1000)
     .describe("A user who is or was in more conversations than this gets an index of them."),
+  maxDeliveredMembers: integer(0, 1000)
+    .default(100)
+    .describe("A group or room with up to this many members records who has received each message."),
 };
 
 declare module "../../core/settings.js" {

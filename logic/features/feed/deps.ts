@@ -4,7 +4,7 @@ import type { Db } from "../../database/database.js";
 
 export type Deps = Pick<
   Core,
-  "settings" | "installation" | "apps" | "credentials" | "database" | "metrics" | "clock" | "log"
+  "settings" | "installation" | "apps" | "credentials" | "database" | "metrics" | "monitor" | "clock" | "log"
 > & {
   /** Those of the reports that are still kept, by their ids. */
   findReports: (db: Db, ids: string[]) => Promise<Map<string, Report>>;

@@ -14,6 +14,7 @@ import { createLeaseRow } from "./lease.js";
 import { FeedReader, type FeedSink } from "./reader.js";
 import { recordEvents } from "./recording.js";
 import { DEFAULT_KEEP_MS, feedAppSettings, feedSettings } from "./settings.js";
+import { feedStatusHandler } from "./status.js";
 import { webhookSink } from "./webhook.js";
 
 /** How long an item waits, at most, in a feed that had caught up. */
@@ -83,6 +84,7 @@ function createFeed(deps: Deps): FeatureInstance {
   if (followed.size > 0) jobs.push({ name: "read the feed", pauseMs: POLL_MS, run: pollReaders });
 
   return {
+    handlers: [feedStatusHandler(deps)],
     jobs,
     addGrpcServices(grpc) {
       const serialize = (batch: FeedBatch) => encode(FeedBatch, batch);

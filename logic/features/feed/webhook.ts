@@ -17,8 +17,10 @@ async function post(webhook: Webhook, batch: FeedBatch, timeoutMs: number): Prom
   if (!ok) throw new NotConfirmed(`the webhook answered ${status}`, retryAfterMs);
 }
 
+export const feedDependency = ({ name }: App) => `feed webhook of app ${name}`;
+
 /** A sink that posts each batch to the app's webhook. `tidings status` shows its failures. */
 export function webhookSink({ metrics }: Deps, app: App, webhook: Webhook): FeedSink {
-  const dependency = Dependencies.of(metrics).named(`feed webhook of app ${app.name}`, probeOf(webhook.url));
+  const dependency = Dependencies.of(metrics).named(feedDependency(app), probeOf(webhook.url));
   return { isGone: false, send: (batch) => dependency.watch(post(webhook, batch, app.feedTimeoutMs)) };
 }

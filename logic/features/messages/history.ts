@@ -1,10 +1,9 @@
 import { Refusal, tooLarge } from "../../../common/errors.js";
-import { conversationRefOf } from "../../../common/ids.js";
 import { OWN_QUERIES, pageCost, PER_ROW } from "../../api/costs.js";
 import { query, type Handler } from "../../api/handler.js";
 import type { Deps } from "./deps.js";
+import { locateMessage } from "./locate.js";
 
-const MAX_MESSAGE_ID = 2n ** 63n - 1n;
 /** These are read at once, and each may be as large as a message can be. */
 const MAX_SEQS = 100;
 
@@ -23,19 +22,8 @@ export const historyHandlers = ({ reader, history, limits, database }: Deps): Ha
   }),
 
   query(["admin/findMessage"], OWN_QUERIES, async ({ messageId }, caller) => {
-    if (!/^\d{1,19}$/.test(messageId) || BigInt(messageId) > MAX_MESSAGE_ID) {
-      throw new Refusal("INVALID_FIELD", "messageId must be the string of digits that send gave.");
-    }
-    const row = await database.reads
-      .selectFrom("events")
-      .innerJoin("conversations", "conversations.conversation", "events.conversation")
-      .select(["id", "seq"])
-      .where("message_id", "=", messageId)
-      .executeTakeFirst();
-    if (!row) throw new Refusal("MESSAGE_NOT_FOUND");
-    const ref = conversationRefOf(row.id);
-    if (ref.app !== caller.app.name) throw new Refusal("MESSAGE_NOT_FOUND");
-    const event = await history.event(await reader.open(ref, caller), row.seq);
+    const found = await locateMessage(database.reads, caller.app.name, messageId);
+    const event = found && (await history.event(await reader.open(found.ref, caller), found.seq));
     if (!event) throw new Refusal("MESSAGE_NOT_FOUND");
     return event;
   }),

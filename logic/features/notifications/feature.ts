@@ -5,7 +5,7 @@ import { OWN_QUERIES } from "../../api/costs.js";
 import { command, internal, type Handler } from "../../api/handler.js";
 import { upsertAll } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
-import { check } from "./check.js";
+import { check, type OnHeld } from "./check.js";
 import type { BadgeDeps, Deps } from "./deps.js";
 import { deviceHandlers, removeDevices } from "./devices.js";
 import { providersOf } from "./providers.js";
@@ -15,7 +15,12 @@ import { notifyUnacknowledged, savePendingAcks, sweepPendingAcks } from "./unack
 
 const SWEEP_PAUSE_MS = 1000;
 
-function notificationHandlers(deps: Deps & BadgeDeps): Handler[] {
+interface Others extends Pick<BadgeDeps, "inboxes"> {
+  /** Each check has a listener of its own. */
+  newHeldListener: () => OnHeld;
+}
+
+function notificationHandlers(deps: Deps & Others): Handler[] {
   const { apps, transact, clock } = deps;
   const providers = { apps: apps.all.map(providersOf) };
   const badges = new ShownBadges(deps);
@@ -34,7 +39,7 @@ function notificationHandlers(deps: Deps & BadgeDeps): Handler[] {
 
     internal("notifier/check", async (request) => {
       const { jobs, provider } = request;
-      const contents = await check(deps, request, clock.now());
+      const contents = await check(deps, request, clock.now(), deps.newHeldListener());
       await badges.record(jobs, contents, provider);
       return { contents: [...contents, ...(await badges.corrections(jobs, provider))] };
     }),
@@ -74,8 +79,8 @@ async function exportUser(db: Db, user: Qualified) {
 
 export const notificationsFeature = {
   appSettings: notificationAppSettings,
-  create: (deps: Deps, { inboxes }: Pick<BadgeDeps, "inboxes">) => ({
-    handlers: notificationHandlers({ ...deps, inboxes }),
+  create: (deps: Deps, { inboxes, newHeldListener }: Others) => ({
+    handlers: notificationHandlers({ ...deps, inboxes, newHeldListener }),
     jobs: [
       {
         name: "notify the pending acks of ended connect nodes",

@@ -4,11 +4,12 @@ import { APNS_PRODUCTION_URL, APNS_SANDBOX_URL, vapidPublicKeyOf } from "./setti
 
 /** What push needs to reach an app's providers. */
 export function providersOf({ name, notifications }: App): AppProviders {
-  const { burstMs, badges, fallbackText, webhook, apns, fcm, webPush } = notifications;
+  const { burstMs, badges, passivePlatforms, fallbackText, webhook, apns, fcm, webPush } = notifications;
   return {
     app: name,
     burstMs,
     badges,
+    passivePlatforms,
     fallbackText,
     webhook,
     apns: apns && {

@@ -98,6 +98,10 @@ export const notificationAppSettings = {
       previews: z.boolean().default(true).describe("Whether notifications show text, for users who have not chosen."),
       badges: z.boolean().default(true).describe("Whether notifications carry the user's unread total."),
       fallbackText: text().min(1).max(100).default("New message").describe("What a device shows in place of no text."),
+      passivePlatforms: z
+        .array(text().min(1))
+        .default([])
+        .describe("Platforms, as in `hello`, whose connections do not keep a user from being notified."),
       webhook: z
         .strictObject({
           url: webhookUrl().describe("Receives the app's notifications."),

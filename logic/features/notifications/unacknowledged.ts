@@ -29,7 +29,7 @@ export async function notifyUnacknowledged({ bus }: Pick<Deps, "bus">, items: Un
           }),
         );
       const dueAt = unlessOnline ? now + DEPARTURE_MS : 0;
-      if (jobs.length > 0) await bus.publish(delayQueueFor(0), { jobs, dueAt, queuedAt: now, account: "" });
+      if (jobs.length > 0) await bus.publish(delayQueueFor(0), { jobs, dueAt, queuedAt: now, account: "", testId: "" });
     }
     await bus.checkpoint?.();
   } catch {

@@ -15,7 +15,10 @@ export interface UserSessions {
 }
 
 /** One for each user, in their order. It covers every `hello` that was answered before the call. */
-export async function findSessions({ presence, cluster }: Deps, users: Qualified[]): Promise<UserSessions[]> {
+export async function findSessions(
+  { presence, cluster }: Pick<Deps, "presence" | "cluster">,
+  users: Qualified[],
+): Promise<UserSessions[]> {
   const pages = await Promise.all(
     chunks(users, USERS_PER_LOAD).map((page) => presence.load(cluster.self.incarnation, page)),
   ).catch(() => {

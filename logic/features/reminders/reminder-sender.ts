@@ -6,7 +6,7 @@ import { upsertAll } from "../../database/bulk.js";
 import type { Tables } from "../../database/tables.js";
 import { decideAll, readSenderNames, shownTextOf, type Decided } from "../notifications/check.js";
 import { loadTargets } from "../notifications/recipients.js";
-import { findCandidates } from "./candidates.js";
+import { findCandidates, type Candidates } from "./candidates.js";
 import type { Deps } from "./deps.js";
 import { dequeue, readDue } from "./queue.js";
 
@@ -18,12 +18,16 @@ interface Reminder {
   row: Omit<Tables["reminders"], "sent_at">;
 }
 
-function reminderOf({ target, user, event, mentioned, previews }: Decided, senderName: string): Reminder {
+function reminderOf(
+  { target, user, event, mentioned, previews }: Decided,
+  senderName: string,
+  lastSeq: number,
+): Reminder {
   const { app, state } = target;
   const { message, seq, senderId, sentAt } = event;
   const json = JSON.stringify({
-    // It stays the same until the user reads on, whichever message a repeat names.
-    id: `${state.key}-${user.firstUnreadSeq}:${user.userId}`,
+    // It comes from what was before the reminder, so it is the same whichever message a repeat names.
+    id: `${state.key}-${user.firstUnreadSeq}-${lastSeq}:${user.userId}`,
     app: app.name,
     userId: user.userId,
     conversationId: state.ref.id,
@@ -37,7 +41,15 @@ function reminderOf({ target, user, event, mentioned, previews }: Decided, sende
     text: previews ? shownTextOf(message) : "",
     mentioned,
   });
-  return { json, row: { conversation: state.key, user: user.user, seq } };
+  return {
+    json,
+    row: {
+      conversation: state.key,
+      user: user.user,
+      seq,
+      thread_seq: message.alsoToTimeline ? 0 : (message.threadSeq ?? 0),
+    },
+  };
 }
 
 /** Sends one app's reminders. A message leaves the queue only after its reminders were taken, so a crash loses none. */
@@ -62,15 +74,15 @@ export class ReminderSender {
     const dueBy = clock.now() - this.settings.afterMs;
     while (owns(`reminders of ${name}`) && performance.now() >= this.retryAt) {
       const { ids, ranges, isFull } = await readDue(database.reads, name, dueBy);
-      for await (const jobs of findCandidates(database.reads, name, ranges)) {
-        for (const request of inRequests(await this.decide(jobs))) await this.send(request);
+      for await (const candidates of findCandidates(database.reads, name, ranges)) {
+        for (const request of inRequests(await this.decide(candidates))) await this.send(request);
       }
       await dequeue(database.writes, ids);
       if (!isFull) return;
     }
   }
 
-  private async decide(jobs: NotificationJob[]): Promise<Reminder[]> {
+  private async decide({ jobs, lastSeqOf }: Candidates): Promise<Reminder[]> {
     const { database, apps, clock } = this.deps;
     const db = database.reads;
     const [targets, erasing] = await Promise.all([loadTargets(db, apps, jobs, "webhook"), this.findErasing(jobs)]);
@@ -82,7 +94,7 @@ export class ReminderSender {
     const rules = { delayMs: 0, previews: this.app.notifications.previews, lifeMs: Infinity };
     const decided = await decideAll(db, targets, () => rules, clock.now());
     const nameOf = await readSenderNames(db, decided);
-    return decided.map((each) => reminderOf(each, nameOf(each)));
+    return decided.map((each) => reminderOf(each, nameOf(each), lastSeqOf(each.target.state.key, each.user.user)));
   }
 
   /** The users whose erasure has begun, and may not have reached these conversations yet. */

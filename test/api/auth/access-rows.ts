@@ -176,6 +176,15 @@ export const ADMIN_ROWS: Record<string, [ParamsOf, string]> = {
   eraseUser: [user(), "ok"],
   listJobs: [fixed(), "ok"],
 
+  explain: [({ targetId, messageId }) => ({ userId: targetId, messageId }), "MESSAGE_NOT_FOUND"],
+  getUserActivity: [user(), "ok"],
+  listProviders: [fixed(), "ok"],
+  testNotification: [user(), "ok"],
+  listDeadLetters: [fixed(), "ok"],
+  retryDeadLetters: [fixed(), "ok"],
+  dropDeadLetters: [fixed(), "ok"],
+  getFeedStatus: [fixed(), "ok"],
+
   setWordFilter: [fixed(), "ok"],
   getWordFilter: [fixed(), "ok"],
   tryWordFilter: [fixed({ text: "hello" }), "ok"],

@@ -7,7 +7,7 @@ export async function addDeliveryTables(schema: SchemaBuilder): Promise<void> {
     indexes: { by_app: ["app", "id"] },
   });
   await schema.createTable("reminders", {
-    columns: { conversation: NUMBER, user: USER, seq: NUMBER, sent_at: NUMBER },
+    columns: { conversation: NUMBER, user: USER, seq: NUMBER, thread_seq: NUMBER, sent_at: NUMBER },
     key: ["conversation", "user"],
     indexes: { by_user: ["user"] },
   });
