@@ -24,7 +24,7 @@ function ask(...command: string[]): Promise<any> {
 }
 
 async function waitForTraffic(): Promise<void> {
-  const before = await ask("count");
+  const before: number = await ask("count");
   await until("more sends", async () => (await ask("count")) >= before + SENDS_BETWEEN_STEPS);
 }
 

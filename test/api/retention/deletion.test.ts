@@ -65,7 +65,7 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
 
     await bob.waitFor("event", ({ closed }) => closed);
     expect(bob.events(conversationId).slice(-2)).toMatchObject([{ deleted: {} }, { closed: {} }]);
-    const lastSeen = carol.events(conversationId).at(-1).seq;
+    const lastSeen: number = carol.events(conversationId).at(-1).seq;
     expect((await carol.call("sync", { token })).watermarks).toMatchObject([{ conversationId, minSeq: lastSeen + 1 }]);
     expect(await remove(conversationId)).toEqual({});
     expect(await outcome(remove("group:never"))).toBe("NOT_FOUND");
