@@ -45,13 +45,13 @@ const upload = {
   responses: { 204: { description: "Stored. Now `send` it by its `attachmentId`." }, ...REFUSAL },
 };
 
-const download = (operationId, summary, content) => ({
+const download = (operationId, method, summary, content) => ({
   operationId,
   tags: ["Chat"],
   summary,
   security: [],
   parameters: [
-    signedBy("getDownloadUrl"),
+    signedBy(method),
     text("header", "Range", "One range of bytes."),
     text("header", "If-Range", "An `ETag` that must match for `Range` to count."),
     text("header", "If-None-Match", "An `ETag` from an earlier answer."),
@@ -69,10 +69,14 @@ export const PLAIN_ROUTES = {
   "/v1/lobby/{conversationId}": { get: lobbyPage },
   "/v1/upload": { put: upload },
   "/v1/download": {
-    get: download("download", "Gives an attachment's bytes, while the link's user may see its message.", {
+    get: download("download", "getDownloadUrl", "Gives an attachment's bytes, while the link's user may see its message.", {
       ...FILE,
       "*/*": {},
     }),
-    head: download("describeDownload", "Gives the headers of a download."),
+    head: download("describeDownload", "getDownloadUrl", "Gives the headers of a download."),
+  },
+  "/v1/avatar": {
+    get: download("downloadAvatar", "getAvatarUrls", "Gives an avatar, while the link's user may see it.", { ...FILE, "image/webp": {} }),
+    head: download("describeAvatar", "getAvatarUrls", "Gives the headers of an avatar."),
   },
 };

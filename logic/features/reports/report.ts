@@ -11,6 +11,7 @@ import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { checkLength } from "../../core/model/limits.js";
 import type { Db } from "../../database/database.js";
+import { uploadIdIn } from "../attachments/avatars/avatar-rows.js";
 import { holdUpload } from "../attachments/upload-rows.js";
 import { recordReport } from "../feed/recording.js";
 import { findJob } from "../jobs/stored-jobs.js";
@@ -48,11 +49,11 @@ async function requireRoom(db: Db, { app, user }: Caller): Promise<void> {
 
 async function store(deps: Deps, caller: Caller, evidence: Report, reason: string): Promise<string> {
   const app = caller.app.name;
-  const { userId, conversationId, seq, message } = evidence;
+  const { userId, conversationId, seq, message, profile } = evidence;
   const seen = encode(Report, { ...evidence, reporterId: caller.user });
   caller.extraCost += seen.length / BYTES_PER_WORK_UNIT;
   const repeat_key = hash("sha256", seen);
-  const upload_id = message?.attachment?.attachmentId ?? null;
+  const fileId = message?.attachment?.attachmentId ?? uploadIdIn(profile?.avatar);
 
   return deps.transact(async ({ db }) => {
     const earlier = await db.selectFrom("reports").select("id").where("repeat_key", "=", repeat_key).executeTakeFirst();
@@ -60,7 +61,9 @@ async function store(deps: Deps, caller: Caller, evidence: Report, reason: strin
     if (!caller.viaApiKey) await requireRoom(db, caller);
     // An erasure deletes reports first and messages later, so a report that is made in between would outlive it.
     if (message && (await findJob(db, { app, kind: "erase", subject: userId }))) throw new Refusal("MESSAGE_NOT_FOUND");
-    if (upload_id && !(await holdUpload(db, upload_id))) throw new Refusal("MESSAGE_NOT_FOUND");
+    const upload_id = fileId && (await holdUpload(db, fileId)) ? fileId : null;
+    // A user is reported even if their avatar has just been replaced.
+    if (message?.attachment && !upload_id) throw new Refusal("MESSAGE_NOT_FOUND");
     const reportedAt = Date.now();
     const id = newId(reportedAt);
     await db
@@ -74,7 +77,7 @@ async function store(deps: Deps, caller: Caller, evidence: Report, reason: strin
         user: qualify(app, userId),
         repeat_key,
         upload_id,
-        address: upload_id ? qualify(app, conversationId) : null,
+        address: message?.attachment ? qualify(app, conversationId) : null,
         seq,
         payload: encode(Report, { ...evidence, reportedAt }),
         resolved_at: 0,

@@ -155,6 +155,17 @@ describeBothModes("pictures", setup, (server) => {
       await removalOf(second);
     });
 
+    test("a report keeps a replaced one for the backend alone, until its user is erased", async () => {
+      const { alice, aliceId, bob } = await party(server);
+      const avatar = await uploadAvatar(alice, photo);
+      await alice.call("updateProfile", { avatar });
+      await bob.call("report", { userId: aliceId, reason: "that picture" });
+      await alice.call("updateProfile", { avatar: "" });
+      expect(await statusesFor([server.admin(), bob], avatar)).toEqual([200, 404]);
+      await server.admin().call("eraseUser", { userId: aliceId });
+      await removalOf(avatar);
+    });
+
     test("an upload serves only what it was made for", async () => {
       const { alice, bob, conversationId } = await party(server);
       const avatar = await uploadAvatar(alice, photo);

@@ -147,7 +147,7 @@ describeBothModes("forwarding", setup, (server) => {
     const { alice, bob, bobId, daveId, conversationId } = await party(server, "hooked");
     hook.answer = allow;
     const file = await sendFile(alice, conversationId, "bytes");
-    hook.answer = (_question, response) => response.end(JSON.stringify({ allow: false }));
+    hook.answer = (_question, response) => response.end(JSON.stringify({ action: "refuse" }));
     expect(await reasonOf(forward(bob, daveId, file))).toBe("CONTENT_REFUSED");
     const asked = { method: "send", senderId: bobId, forwardOf: at(file), attachment: { name: "a.bin" } };
     expect(hook.questions.at(-1)).toMatchObject(asked);

@@ -131,6 +131,8 @@ export const NOT_JUDGED = {
     "userIds",
     "memberIds",
     "attachmentId",
+    "getAvatarUrls.avatars",
+    "send.forwardOf.conversationId",
     "createUpload.about",
   ],
   "The server gave it": ["cursor", "sync.token"],

@@ -40,6 +40,8 @@ async function requireVisible({ reader }: Deps, upload: UploadRow | undefined, c
   if (!upload || appOf(upload.address) !== caller.app.name || !isAvatar(upload))
     throw new Refusal("ATTACHMENT_NOT_FOUND");
   if (isReady(upload) && (caller.isSystem || upload.user === caller.user)) return upload;
+  // A report keeps an avatar for the backend, even once it has been replaced.
+  if (caller.isSystem && upload.holds > 0) return upload;
   if (upload.state !== "sent") throw new Refusal("ATTACHMENT_NOT_FOUND");
   const conversationId = conversationIdOf(upload);
   if (conversationId) {
