@@ -9,6 +9,7 @@ import { hasFirstReleaseNodes, requireAboutSupport, usesAbout } from "./about-su
 import type { Cluster } from "./cluster.js";
 import type { Dial, Link } from "./links.js";
 import { ownerOf } from "./rendezvous.js";
+import { requireThreadSupport, usesThreads } from "./thread-support.js";
 import { PendingCalls } from "./pending-calls.js";
 
 /** Outlasts a lease, so that a call survives the replacement of a frozen node. */
@@ -117,7 +118,9 @@ export class Router {
 
   /** Refuses a request that some node of the cluster is too old to understand. */
   requireSupported(request: object): void {
-    if (this.isUpgrading && usesAbout(request)) requireAboutSupport(this.cluster);
+    if (!this.isUpgrading) return;
+    if (usesAbout(request)) requireAboutSupport(this.cluster);
+    if (usesThreads(request)) requireThreadSupport(this.cluster);
   }
 
   /** Calls `done` exactly once. The router keeps `call`, and sets its tag. */

@@ -38,6 +38,17 @@ const CLUB_LINES = [
   { type: "block", userId: "dan", blockedId: "fay" },
 ];
 
+const THREADS = { conversationId: "group:threads" };
+const THREAD_LINES = [
+  { type: "conversation", ...THREADS, memberIds: ["jo", "kim"] },
+  said(10, "jo", "root", { ...THREADS, id: "t1", thread: "t1" }),
+  said(20, "kim", "read", { ...THREADS, id: "t2", thread: "t1" }),
+  { type: "read", ...THREADS, userId: "jo", at: T + 25 },
+  said(30, "kim", "gone", { ...THREADS, id: "t3", thread: "t1", recalled: true }),
+  said(40, "kim", "for all", { ...THREADS, id: "t4", thread: "t2", alsoToTimeline: true }),
+  said(50, "kim", "no root", { ...THREADS, id: "t5", thread: "missing" }),
+];
+
 const LONG_LINES = [
   { type: "conversation", ...LONG, ownerId: "gus", memberIds: ["hal"] },
   { type: "member", ...LONG, userId: "ivy", joinedAt: T + 2, leftAt: T + LONG_MESSAGES - 1 },
@@ -58,16 +69,28 @@ for (const mode of ["standalone", "cluster"] as const) {
 
     beforeAll(async () => {
       server = await install(mode, { apps: APPS });
-      const clean = `${EXAMPLE}\n  \n${jsonLines([...LONG_LINES, ...CLUB_LINES])}`;
+      const clean = `${EXAMPLE}\n  \n${jsonLines([...LONG_LINES, ...CLUB_LINES, ...THREAD_LINES])}`;
       path = fileOf(server, `\uFEFF${clean.trimEnd().replaceAll("\n", "\r\n")}`);
       expect(await server.run(["import", path], KILLED_MIDWAY)).toMatchObject({ code: "SIGKILL" });
       const stored = await server.count("events");
       expect(stored > 100 && stored < LONG_MESSAGES).toBe(true);
       expect(await succeed(server, ["import", path])).toMatch(/Imported \d+ more messages/);
-      const later = jsonLines([...CLUB_LINES, said(60, "fay", "later", { ...CLUB, replyTo: "m1" })]);
-      expect(await succeed(server, ["import", fileOf(server, later)])).toContain("Imported 1 messages");
+      const later = jsonLines([
+        ...CLUB_LINES,
+        said(60, "fay", "later", { ...CLUB, replyTo: "m1" }),
+        said(60, "kim", "later", { ...THREADS, id: "t6", thread: "t4" }),
+      ]);
+      expect(await succeed(server, ["import", fileOf(server, later)])).toContain("Imported 2 messages");
       expect([await server.count("outbox"), await server.count("feed")]).toEqual([0, 0]);
       await server.start();
+    });
+
+    test("replies join their thread, also by way of another reply, and a read mark covers them", async () => {
+      const { items } = await as("jo").call("listThreads");
+      expect(items).toMatchObject([{ unread: 2, root: { message: { text: "root", thread: { replyCount: 3 } } } }]);
+      const pull = async (part: object) => texts((await as("jo").call("pull", { ...THREADS, ...part })).items);
+      expect(await pull({ threadSeq: items[0].threadSeq })).toEqual(["read", "", "for all", "later"]);
+      expect(await pull({ timelineOnly: true })).toEqual(["root", "for all", "no root"]);
     });
 
     test("a line's dataJson becomes its data", async () => {

@@ -77,6 +77,16 @@ async function expectAboutRefused(viaConnect: boolean): Promise<void> {
   expect(await oldestRelease(server)).toBe("0.1.0");
 }
 
+/** A reply is stored in its thread or refused, and never becomes a plain message at an old owner. */
+async function expectReplies(expected: string): Promise<void> {
+  const ann = server.http("ann", { node: 0 });
+  const outcomes = range(1, 8).map(async (n) => {
+    const { conversationId, seq } = await ann.send(`peer${n}`, "root");
+    return outcome(ann.send(conversationId, "reply", { threadSeq: seq }));
+  });
+  expect(new Set(await Promise.all(outcomes))).toEqual(new Set([expected]));
+}
+
 test("every node is replaced in turn, one also back and forth, and about waits for the last", async () => {
   const [logic, connect, push] = [server.tier("logic"), server.tier("connect"), server.tier("push")];
   await waitForTraffic();
@@ -88,6 +98,8 @@ test("every node is replaced in turn, one also back and forth, and about waits f
     await replace(node, TIDINGS);
     await waitForTraffic();
     await expectAboutRefused(node !== logic[0]);
+    if (node === logic[0]) await expectReplies("UNAVAILABLE");
+    if (node === push[1]) await expectReplies("ok");
   }
   // By now only a connect node is old. It passes any id on.
   const viaOldNode = await server.connect("ann", { node: 1 });

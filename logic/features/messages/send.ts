@@ -32,7 +32,7 @@ function requireSendable(context: DecisionContext, caller: Caller, message: Mess
   if (threadSeq) requireRoot(context, caller, threadSeq);
 }
 
-/** Refuses a reply in a thread that cannot be sent, whatever its conversation's state. */
+/** Hears of each reply in a thread before it is submitted, and may refuse it. */
 export type AdmitReply = (ref: ConversationRef, caller: Caller, mentions: string[]) => void;
 
 /** A reply also reads its root, and writes rows for its thread and its followers. */
