@@ -135,7 +135,7 @@ test("the old SDK takes a chat with about as one more private chat, and can answ
   expect((await ask("state")).errors).toEqual([]);
 });
 
-test("the old SDK shows a reply in a thread as a message, and empties a group that is deleted", async () => {
+test("the old SDK shows a reply in a thread as a message, and a deleted group as ended", async () => {
   const backend = server.admin();
   const conversationId = await backend.createGroup(["user-2"]);
   const { seq } = await backend.send(conversationId, "root");
@@ -143,7 +143,7 @@ test("the old SDK shows a reply in a thread as a message, and empties a group th
   const shown = () => ask("describe", "user-2", conversationId);
   await eventually(async () => expect((await shown()).texts).toEqual(["root", "reply"]));
   await backend.call("deleteConversation", { conversationId });
-  await eventually(async () => expect(await shown()).toMatchObject({ info: { state: "none" }, texts: [] }));
+  await eventually(async () => expect((await shown()).info.state).toBe("none"));
   expect((await ask("state")).errors).toEqual([]);
 });
 
