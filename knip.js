@@ -13,7 +13,7 @@ export default {
         "stack/{main,install}.ts",
         "bench/{main.ts,features/*.ts,features/online-cache/probe.ts,features/neighbours/flooder.ts,workloads/idle-holder.ts,targets/*/{target,server}.ts}",
         "client/{build.js,src/index.ts,src/react.ts}",
-        "web/{build.js,page/main.tsx,bot/bot.ts}",
+        "web/{build.js,page/main.tsx,console/main.tsx,bot/bot.ts}",
         "scripts/*.js",
         "examples/*/*.js",
         "test/**/*.{test.ts,js}",

@@ -27,3 +27,9 @@ export async function signInOperator(server: TestServer, role: string, options: 
   const [name] = server.users(role);
   return followLink((await server.admin(options).call("createConsoleLink", { name, role })).url);
 }
+
+/** What `tidings console` prints. */
+export async function linkFromCommand(server: TestServer, ...args: string[]): Promise<string> {
+  const { output } = await server.run(["console", ...args], { TIDINGS_ADMIN_PORT: server.tier("logic")[0]!.ports.admin });
+  return output.trim();
+}

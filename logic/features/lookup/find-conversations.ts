@@ -22,9 +22,11 @@ export const findConversationsHandler = ({ database: { reads }, limits }: Deps):
     const start = qualify(caller.app.name, idStart);
 
     const rest = conversationsOfKind(reads, caller.app.name, kind, fromCursor(request.cursor, z.string()));
-    const end = wanted ? await rest.select("id").limit(1).offset(STRETCH_ROWS).executeTakeFirst() : undefined;
+    const end = await rest.select("id").limit(1).offset(STRETCH_ROWS).executeTakeFirst();
     const rows = await (end ? rest.where("id", "<=", end.id) : rest)
       .select(["conversation", "id"])
+      // A deleted conversation has no time of activity.
+      .where("active_at", ">", 0)
       .where((row) =>
         row.or([row("id", ">=", start).and("id", "<", endOfPrefix(start)), mayHaveName("details", wanted)]),
       )
