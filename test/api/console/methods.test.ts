@@ -13,7 +13,7 @@ const apps: Record<string, any> = { finding: {}, words: { wordFilter: { file: "w
 beforeAll(async () => {
   const url = await hook.start();
   hook.answer = 500;
-  apps.failing = { feedWebhook: { url }, webhookSecret: hook.secret };
+  apps.failing = { feedWebhookUrl: url, webhookSecret: hook.secret };
   const webPush = { subject: "https://example.com", privateKey: "E".repeat(43), origins: [new URL(url).origin] };
   apps.devices = { notifications: { webPush }, webhookSecret: newWebhookSecret() };
 });

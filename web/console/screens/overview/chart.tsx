@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import type { TrafficPoint } from "../../../../proto/gen/tidings/v1/overview.js";
-import { numberOf, timeOf } from "../../base/format.js";
+import { countOf, numberOf, timeOf } from "../../base/format.js";
 import { Card } from "../../controls/parts.js";
 
-export const SPAN_MS = 5 * 60_000;
+const MINUTE_MS = 60_000;
 /** Points that are further apart than this have a gap between them, in which no node reported. */
 const MAX_STEP_MS = 5000;
 /** The plot's own units, which are stretched to its box. */
@@ -40,11 +40,13 @@ function withoutGaps(points: TrafficPoint[]): TrafficPoint[][] {
 export function Chart({ title, unit, points, series }: Props) {
   const [pointedAt, setPointedAt] = useState<number>();
   const end = points.at(-1)!.at;
+  const minutes = Math.max(1, Math.ceil((end - points[0]!.at) / MINUTE_MS));
+  const spanMs = minutes * MINUTE_MS;
   const sumOf = (point: TrafficPoint, layers = series.length) =>
     series.slice(0, layers).reduce((sum, { of }) => sum + (of(point) ?? 0), 0);
   const peak = Math.max(...points.map((point) => sumOf(point)));
   const top = roundUp(Math.max(2, peak));
-  const xOf = ({ at }: TrafficPoint) => SIZE * (1 - (end - at) / SPAN_MS);
+  const xOf = ({ at }: TrafficPoint) => SIZE * (1 - (end - at) / spanMs);
   const trace = (run: TrafficPoint[], layers: number) =>
     run.map((point) => `${xOf(point).toFixed(2)} ${(SIZE * (1 - sumOf(point, layers) / top)).toFixed(2)}`).join("L");
   const runs = withoutGaps(points);
@@ -56,7 +58,7 @@ export function Chart({ title, unit, points, series }: Props) {
 
   function onPointerMove(event: PointerEvent): void {
     const { right, width } = (event.currentTarget as Element).getBoundingClientRect();
-    setPointedAt(end - (SPAN_MS * (right - event.clientX)) / width);
+    setPointedAt(end - (spanMs * (right - event.clientX)) / width);
   }
 
   return (
@@ -74,7 +76,7 @@ export function Chart({ title, unit, points, series }: Props) {
           viewBox={`0 0 ${SIZE} ${SIZE}`}
           preserveAspectRatio="none"
           role="img"
-          aria-label={`At most ${numberOf(peak)} ${unit} in the last five minutes`}
+          aria-label={`At most ${numberOf(peak)} ${unit} in ${countOf(minutes, "minute")}`}
           onPointerMove={onPointerMove}
           onPointerLeave={() => setPointedAt(undefined)}
         >
@@ -93,7 +95,7 @@ export function Chart({ title, unit, points, series }: Props) {
           {pointed && <path class="pointer" d={`M${xOf(pointed)} 0V${SIZE}`} />}
         </svg>
         <div class="times" aria-hidden="true">
-          <span>5 minutes ago</span>
+          <span>{countOf(minutes, "minute")} ago</span>
           <span>now</span>
         </div>
       </div>

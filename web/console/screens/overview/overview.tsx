@@ -5,8 +5,9 @@ import { capitalized, countOf, durationOf, numberOf, sizeOf } from "../../base/f
 import { useLoad, useQuery } from "../../base/use-query.js";
 import { Loaded, Paged, useLocalPages } from "../../controls/loaded.js";
 import { Card, ConversationLink, Table, Tag, Time, UserLink } from "../../controls/parts.js";
-import { Chart, SPAN_MS, type Series } from "./chart.js";
+import { Chart, type Series } from "./chart.js";
 
+const SPAN_MS = 5 * 60_000;
 const TRAFFIC_MS = 2000;
 const HEALTH_MS = 5000;
 /** The newest points are asked for again, since a slow node may have added to them. */
