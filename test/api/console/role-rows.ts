@@ -3,7 +3,7 @@
 export const LEAST_ROLES = {
   viewer: [
     ...["getConversation", "listAll", "findConversations", "listMembers", "getLobby"],
-    ...["getProfiles", "listUsers", "findUsers", "listUserConversations", "listDevices", "listJobs"],
+    ...["getProfiles", "listUsers", "findUsers", "listUserConversations", "listDevices", "listJobs", "getAvatarUrls"],
     ...["getPresence", "countOnline", "listOnline", "listSessions", "getUser", "listSanctioned", "getWordFilter"],
     ...["explain", "getUserActivity", "listProviders", "listDeadLetters", "getFeedStatus", "getTraffic", "getHealth"],
   ],

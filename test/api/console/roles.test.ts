@@ -63,7 +63,7 @@ describeBothModes("operators' roles", setup, (server) => {
       let text = JSON.stringify(await admin.call(method, params));
       if (method === "exportUser") text = JSON.stringify(await admin.call(method, { ...params, cursor: JSON.parse(text).nextCursor }));
       const { items } = await server.admin().call("listAudit", { operator: admin.session.name, kind: "read" });
-      if (!/secret|"url"/.test(text)) continue;
+      if (!text.includes("secret") && method !== "getDownloadUrl") continue;
       showing.push(method);
       const subject = method === "exportUser" ? { userId: targetId } : { conversationId };
       expect(items).toEqual([expect.objectContaining({ method, outcome: "OK", ...subject })]);

@@ -1,7 +1,7 @@
 // An operator at the console, and what the suites of console.test.ts share.
 import type { Locator } from "playwright-core";
 import type { WebhookReceiver } from "../../api/notifications/receivers.js";
-import type { TestServer } from "../../support/index.js";
+import { encode, type TestServer, until } from "../../support/index.js";
 import { Tab, useTabs } from "../tabs.js";
 
 /** It would run, load a picture or break the page's own markup, if it were ever taken for HTML. */
@@ -81,3 +81,14 @@ export function useDesks(server: TestServer, receiver: WebhookReceiver) {
 }
 
 export type Office = ReturnType<typeof useDesks>;
+
+/** Has push fail on a batch with this event, because of a broken delivery beside it. */
+export async function makeDeadLetter(server: TestServer, app: string, { conversationId, seq }: any, userId: string) {
+  const delivery = { app, conversationId, seq, userIds: [userId] };
+  const deliveries = [delivery, { ...delivery, app: "followed", conversationId: "no such id" }];
+  const payload = encode("tidings.internal.v1.DeliveryBatch", { deliveries });
+  await server.sql("INSERT INTO outbox (due_at, payload) VALUES (0, ?)", [payload]);
+  await until("the dead letter", async () =>
+    JSON.stringify(await server.admin({ app }).call("listDeadLetters")).includes(`"seq":${seq}`),
+  );
+}

@@ -22,24 +22,25 @@ function marked(text: string, ranges: TextRange[] = []): ComponentChildren {
 }
 
 /** The file is fetched from the public port, and only if the operator asks for it. */
-function File({ place, file, ranges }: { place: Place; file: Attachment; ranges?: TextRange[] }) {
-  const { call } = useConsole();
+export function FileLink({ getUrl }: { getUrl: () => Promise<string> }) {
   const [url, setUrl] = useState("");
-  const getLink = async () =>
-    setUrl((await call("getDownloadUrl", { conversationId: place.conversationId, seq: place.seq })).url);
+  if (!url) return <ActionButton work={() => getUrl().then(setUrl)}>Get a link</ActionButton>;
+  return (
+    <a href={url} target="_blank" rel="noreferrer">
+      Open the file
+    </a>
+  );
+}
+
+function File({ place: { conversationId, seq }, file, ranges }: { place: Place; file: Attachment; ranges?: TextRange[] }) {
+  const { call } = useConsole();
   return (
     <p class="file">
       <bdi>{marked(file.name, ranges)}</bdi>
       <span class="faint">
         {file.contentType}, {sizeOf(file.size)}
       </span>
-      {url ? (
-        <a href={url} target="_blank" rel="noreferrer">
-          Open the file
-        </a>
-      ) : (
-        <ActionButton work={getLink}>Get a link</ActionButton>
-      )}
+      <FileLink getUrl={async () => (await call("getDownloadUrl", { conversationId, seq })).url} />
     </p>
   );
 }
@@ -120,6 +121,7 @@ export function EventItem({ event, isMarked, match, children }: EventProps) {
         {message && !["", "text"].includes(message.type) && <Tag>{message.type}</Tag>}
         {Boolean(message?.replyToSeq) && <Tag>answers #{message!.replyToSeq}</Tag>}
         {Boolean(message?.threadSeq) && <Tag>in the thread of #{message!.threadSeq}</Tag>}
+        {message?.forwarded && <Tag>forwarded</Tag>}
         {Boolean(message?.editedAt) && <Tag>edited</Tag>}
         {message && <span class="buttons">{children}</span>}
       </div>

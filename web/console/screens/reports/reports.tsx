@@ -3,18 +3,26 @@ import type { Report } from "../../../../proto/gen/tidings/v1/moderation.js";
 import { useConsole } from "../../base/context.js";
 import { useQuery } from "../../base/use-query.js";
 import { Loaded, Paged } from "../../controls/loaded.js";
-import { EventItem, MessageBody } from "../../controls/message.js";
+import { EventItem, FileLink, MessageBody } from "../../controls/message.js";
 import { ConversationLink, Facts, Tabs, Tag, Time, UserLink } from "../../controls/parts.js";
 import { Decision } from "./decision.js";
 
 const REPORTS_PER_PAGE = 10;
 const EVENTS_AROUND = 4;
+/** How the avatars begin that the server stores. Any other is a user's own text, and is only shown. */
+const UPLOADED = "tidings:";
+
+function AvatarLink({ avatar }: { avatar: string }) {
+  const { call } = useConsole();
+  return <FileLink getUrl={async () => (await call("getAvatarUrls", { avatars: [avatar] })).items[0]!.url} />;
+}
 
 function Evidence({ report }: { report: Report }) {
   const { message, profile } = report;
   if (message) return <MessageBody place={report} message={message} />;
+  const avatar = profile?.avatar ?? "";
   const shown = (text = "") => (text ? <bdi>{text}</bdi> : <span class="faint">None</span>);
-  return <Facts facts={{ Name: shown(profile?.name), Avatar: shown(profile?.avatar) }} />;
+  return <Facts facts={{ Name: shown(profile?.name), Avatar: avatar.startsWith(UPLOADED) ? <AvatarLink avatar={avatar} /> : shown(avatar) }} />;
 }
 
 function Context({ report: { conversationId, seq } }: { report: Report }) {
