@@ -61,7 +61,7 @@ faults: build
 	@node $(DRIVER_TUNING) node_modules/.bin/jest --runInBand $(ARGS) --roots '<rootDir>/test/slow'
 
 bench: build
-	@node dist/stack/install.js $(SERVICES) $(if $(wildcard /etc/debian_version),ejabberd)
+	@node dist/stack/install.js $(SERVICES) chromium $(if $(wildcard /etc/debian_version),ejabberd)
 	node dist/bench/main.js $(ARGS)
 
 cluster services: build

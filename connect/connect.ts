@@ -70,9 +70,15 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
   const deliveries = new DeliveryDispatcher(buckets, subscriptions, resyncs, reports, acks);
   const limits = new UserLimits(settings);
   const logins = new Logins(settings, { router, buckets, publisher, loginPolicy, revocations, acks, limits, activity });
-  const rpc = new RpcDispatcher(settings, router, logins, subscriptions, acks, limits, activity, log);
-
   const registers = [metrics];
+  const refusals = new Counter({
+    name: "tidings_connect_refusals_total",
+    help: "Calls that were refused without reaching logic, by reason.",
+    labelNames: ["reason"],
+    registers,
+  });
+  const rpc = new RpcDispatcher(settings, router, logins, subscriptions, acks, limits, activity, refusals, log);
+
   const closes = new Counter({
     name: "tidings_connect_closes_total",
     help: "Connections ended, by reason.",

@@ -41,6 +41,7 @@ services:
       TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?run deploy/make-env.sh}
       TIDINGS_API_KEY: ${TIDINGS_API_KEY:?run deploy/make-env.sh}
       TIDINGS_PUBLIC_HTTP_URL: ${TIDINGS_PUBLIC_HTTP_URL:-http://localhost:${TIDINGS_PUBLIC_PORT:-8080}}
+      TIDINGS_CONSOLE_URL: ${TIDINGS_CONSOLE_URL:-http://127.0.0.1:${TIDINGS_CONSOLE_PORT:-7703}}
       TIDINGS_ATTACHMENTS_DIR: /attachments
     volumes: [attachments:/attachments]
 
@@ -53,7 +54,7 @@ services:
   proxy:
     image: nginx:1.30-alpine
     restart: unless-stopped
-    ports: ["${TIDINGS_PUBLIC_PORT:-8080}:8080"]
+    ports: ["${TIDINGS_PUBLIC_PORT:-8080}:8080", "127.0.0.1:${TIDINGS_CONSOLE_PORT:-7703}:7703"]
     volumes: [./nginx.conf:/etc/nginx/nginx.conf:ro]
     ulimits: { nofile: 262144 }
 

@@ -114,7 +114,7 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
   };
   const features: FeatureInstance[] = createFeatures(core);
 
-  const transports = { ...core, admitOperator: new OperatorGate(core).admit };
+  const transports = { ...core, refusals: table.refusals, admitOperator: new OperatorGate(core).admit };
   const http = createPublicPort(settings, log);
   addHttpTransport(http, transports, false, settings.maxFrameBytes);
   addHttpTransport(adminPort, transports, true, MAX_BACKEND_REQUEST_BYTES);

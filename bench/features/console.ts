@@ -39,7 +39,14 @@ function auditEntryOf({ conversationId }: Seeded, i: number) {
   const at = Date.now() - i * 1000;
   const read = { entryId: newEntryId(at), at, operator: "seeded", role: "moderator", kind: "read", method: "pull" };
   const payload = encode(AuditEntry, AuditEntry.create({ ...read, conversationId, outcome: "OK" }));
-  return { app, id: read.entryId, kind: "read", operator: read.operator, address: qualify(app, conversationId), payload };
+  return {
+    app,
+    id: read.entryId,
+    kind: "read",
+    operator: read.operator,
+    address: qualify(app, conversationId),
+    payload,
+  };
 }
 
 /** Returns the conversations of the user `busy`. The first is the longest, and has every user as a member. */

@@ -1,3 +1,4 @@
+import type { Counter } from "prom-client";
 import { callFrom, routeKey, type Router } from "../../common/cluster/router.js";
 import { Refusal, toFailure } from "../../common/errors.js";
 import type { Logger } from "../../common/logger.js";
@@ -48,6 +49,7 @@ export class RpcDispatcher {
     private readonly acks: Acks,
     private readonly limits: UserLimits,
     private readonly activity: ActivityReporter,
+    private readonly refusals: Counter,
     private readonly log: Logger,
   ) {}
 
@@ -94,6 +96,7 @@ export class RpcDispatcher {
     // An unknown name is not recorded, since it is just something that the client wrote.
     const method = SOCKET_METHODS.get(incoming.name)?.name ?? "";
     if (session.user) this.activity.refused(session.user, session.deviceId, method, outcome.error!.reason);
+    this.refusals.inc({ reason: outcome.error!.reason });
     session.unansweredBytes += bytes;
     this.limits.refuse(session, session.user, bytes, () => this.answer(session, incoming, bytes, outcome));
   }

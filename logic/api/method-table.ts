@@ -42,7 +42,7 @@ export class MethodTable {
   /** Calls that have come and not been answered. */
   running = 0;
   private readonly entries = new Map<string, Entry>();
-  private readonly refusals: Counter;
+  readonly refusals: Counter;
 
   constructor(
     private readonly apps: Apps,

@@ -1,5 +1,6 @@
 import { ScalarType } from "@bufbuild/protobuf";
 import { CATALOGUE, CLOSE_CODES, HTTP_CODES } from "../../dist/common/errors.js";
+import { requiredIn } from "./constraints.js";
 import { commentOn, messageNamed, publicFiles, serviceNamed } from "./declarations.js";
 import { code, page, table } from "./markdown.js";
 
@@ -14,11 +15,12 @@ const TRANSPORTS = `
 | gRPC | \`tidings.v1.<Service>/<Method>\`, with reflection | Chat, Admin, Feed | Either, as \`authorization\` metadata |
 
 With the API key, a Chat call names its user, percent-encoded, in the header or metadata \`tidings-user\`. Lobby pages and
-attachments have plain HTTP routes, which are in [openapi.json](openapi.json) with the rest of the HTTP API.
+attachments have plain HTTP routes, which are in [openapi.json](openapi.json) with the rest of the HTTP API. The
+admin port serves that file at \`/openapi.json\`, and the package has it as \`tidings/openapi.json\`.
 
 In JSON, names are lowerCamelCase, integers are numbers, times are epoch milliseconds and \`bytes\` are base64. Zero, false
 and empty lists are written out; an \`optional\` field or a message that is not set is left out. A request may leave out
-any field whose zero value it means, and may use snake_case names and quoted integers. An unknown field is refused.
+any field that is not required, which means its zero value, and may use snake_case names and quoted integers. An unknown field is refused.
 
 Beside each \`data\` field, JSON also has [\`dataJson\`](protocol.md#objects-in-data), for data that is an object.`;
 
@@ -42,6 +44,7 @@ function typeOf(field) {
   const item = itemTypeOf(field);
   if (field.fieldKind === "map") return `map of ${scalarName(field.mapKey)} to ${item}`;
   if (field.fieldKind === "list") return `list of ${item}`;
+  if (requiredIn(field.parent)?.includes(field.jsonName)) return `required ${item}`;
   return field.proto.proto3Optional ? `optional ${item}` : item;
 }
 

@@ -19,7 +19,6 @@ const REQUIRED = {
   BanUserRequest: USER,
   ConversationRequest: CONVERSATION,
   CreateConsoleLinkRequest: ["name", "role"],
-  CreateUploadRequest: ["size"],
   DownloadRequest: MESSAGE,
   EditRequest: MESSAGE,
   ExplainRequest: USER,
@@ -107,9 +106,13 @@ const CHOICES = {
   WordList: { action: FILTER_ACTIONS, source: ["api", "file", "none"] },
 };
 
-const namedFields = [...Object.entries(REQUIRED), ...Object.entries(CHOICES).map(([name, fields]) => [name, Object.keys(fields)])];
+const namedFields = [
+  ...Object.entries(REQUIRED),
+  ...Object.entries(CHOICES).map(([name, fields]) => [name, Object.keys(fields)]),
+];
 for (const [message, fields] of namedFields)
-  for (const field of fields) if (!messageNamed(message)?.field[field]) throw new Error(`There is no field ${message}.${field}.`);
+  for (const field of fields)
+    if (!messageNamed(message)?.field[field]) throw new Error(`There is no field ${message}.${field}.`);
 
 export const requiredIn = (request) => REQUIRED[request.name];
 export const choicesOf = (field) => CHOICES[field.parent.name]?.[field.jsonName];

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { COMMAND_SETTINGS } from "../../dist/cli/settings.js";
 import { CATALOGUE, HTTP_CODES } from "../../dist/common/errors.js";
+import { requiredIn } from "./constraints.js";
 import { commentOn, messageNamed, serviceNamed } from "./declarations.js";
 import { json, PLAIN_ROUTES, REFUSAL } from "./plain-routes.js";
 import { schemaRef, schemasOf } from "./schemas.js";
@@ -56,7 +57,7 @@ export function openApiDocument() {
       tags: [service],
       summary: commentOn(method),
       ...ACCESS[service],
-      requestBody: { content: json(requestRef(method.input)) },
+      requestBody: { required: requiredIn(method.input) && true, content: json(requestRef(method.input)) },
       responses: {
         200: { description: commentOn(method.output), content: json(schemaRef(method.output.name)) },
         ...REFUSAL,
@@ -71,7 +72,8 @@ export function openApiDocument() {
     info: {
       title: "Tidings",
       version,
-      description: "The HTTP API. Generated from proto/ by: node scripts/references.js",
+      description:
+        "The HTTP API. A later release may add values to an enumeration. Generated from proto/ by: node scripts/references.js",
       license: { name: license, identifier: license },
     },
     servers: [PUBLIC_PORT],

@@ -1,6 +1,7 @@
 // Messages as JSON Schema.
 import { ScalarType } from "@bufbuild/protobuf";
 import { isDataField, twinNameOf } from "../../dist/common/codec/data-json.js";
+import { choicesOf, requiredIn } from "./constraints.js";
 import { commentOn, mayBeAbsent, reachedFrom } from "./declarations.js";
 
 const integer = (minimum, maximum) => ({ type: "integer", format: "int64", minimum, maximum });
@@ -36,7 +37,7 @@ const DATA_JSON =
 function itemSchemaOf(field, refTo) {
   if (field.message) return refTo(field.message);
   if (field.enum) return { type: "string", enum: field.enum.values.map(({ name }) => name) };
-  return SCALARS[field.scalar];
+  return { ...SCALARS[field.scalar], enum: choicesOf(field) };
 }
 
 function fieldSchemaOf(field, refTo) {
@@ -55,7 +56,7 @@ function schemaOf(message, refTo, rules) {
 }
 
 /**
- * A request may omit fields but not add any, and a result the reverse. So a message that is used as both has two
+ * A request may omit most fields but not add any, and a result the reverse. So a message that is used as both has two
  * schemas.
  */
 export function schemasOf(requests, results) {
@@ -67,7 +68,10 @@ export function schemasOf(requests, results) {
   const required = ({ fields }) => fields.filter((field) => !mayBeAbsent(field)).map((field) => field.jsonName);
   const entries = [
     ["JsonObject", { type: "object", description: DATA_JSON, additionalProperties: true }],
-    ...[...read].map((each) => [requestName(each), schemaOf(each, requestRef, { additionalProperties: false })]),
+    ...[...read].map((each) => [
+      requestName(each),
+      schemaOf(each, requestRef, { required: requiredIn(each), additionalProperties: false }),
+    ]),
     ...[...written].map((each) => [each.name, schemaOf(each, resultRef, { required: required(each) })]),
   ];
   return { requestRef, schemas: Object.fromEntries(entries.sort(([a], [b]) => a.localeCompare(b, "en"))) };

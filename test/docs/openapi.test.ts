@@ -31,7 +31,8 @@ describeStandalone("the OpenAPI document", { before }, (server) => {
   async function post(path: string, params: object): Promise<any> {
     const { baseUrl, headers } = path.startsWith("/v1/admin/") ? server.admin() : server.http("alice");
     const operation = api.paths[path].post;
-    check(operation.requestBody, params);
+    // An empty request lacks the required fields on purpose.
+    if (Object.keys(params).length > 0) check(operation.requestBody, params);
     const body = JSON.stringify(params);
     return conforming(operation, await fetch(new URL(path, baseUrl), { method: "POST", headers, body }));
   }

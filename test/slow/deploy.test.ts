@@ -6,6 +6,7 @@ import { ROOT } from "../../stack/node.js";
 import { claimPort } from "../../stack/ports.js";
 import { put } from "../support/content.js";
 import { describeCluster, eventually, HttpClient, range, type TestServer } from "../support/index.js";
+import { followLink } from "../support/operators.js";
 import { CHART, renderChart, REQUIRED, run, tool } from "./deploy-tools.js";
 
 let scratch: Scratch;
@@ -25,6 +26,7 @@ test("the Compose file has no default password, and publishes only the proxy", a
 
   const { services } = JSON.parse(await config());
   expect(Object.keys(services).filter((name) => services[name].ports)).toEqual(["proxy"]);
+  expect(services.proxy.ports).toMatchObject([{ target: 8080 }, { target: 7703, host_ip: "127.0.0.1" }]);
   expect(services.logic.environment.TIDINGS_JWT_SECRET).toMatch(/^[\da-f]{64}$/);
   expect(services.connect.environment).not.toHaveProperty("TIDINGS_API_KEY");
 });
@@ -84,7 +86,7 @@ const before = ({ env, scratch }: TestServer) =>
 
 describeCluster("the proxy", { nodes: { push: 1 }, before }, (server) => {
   test("gives clients one address for two nodes of each tier, and keeps the private routes out", async () => {
-    const port = await claimPort();
+    const [port, consolePort] = [await claimPort(), await claimPort()];
     const servers = (ports: number[]) => ports.map((each) => `server 127.0.0.1:${each};`).join(" ");
     const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
       (name) => `${name}_temp_path ${scratch.path};`,
@@ -92,6 +94,8 @@ describeCluster("the proxy", { nodes: { push: 1 }, before }, (server) => {
     const config = readFileSync(`${ROOT}deploy/nginx.conf`, "utf8")
       .replace("server connect:7700 resolve;", servers(server.tier("connect").map((node) => node.ports.ws)))
       .replace("server logic:7701 resolve;", servers(server.tier("logic").map((node) => node.ports.http)))
+      .replace("server logic:7703 resolve;", servers(server.tier("logic").map((node) => node.ports.admin)))
+      .replace("listen 7703;", `listen 127.0.0.1:${consolePort}; ${temporary.join(" ")}`)
       .replace("listen 8080;", `listen 127.0.0.1:${port}; ${temporary.join(" ")}`)
       .replace(/^worker_processes.*/m, process.getuid?.() === 0 ? "user root;" : "")
       .replace(/^worker_.*/gm, "");
@@ -121,6 +125,12 @@ describeCluster("the proxy", { nodes: { push: 1 }, before }, (server) => {
       expect((await fetch(`http://127.0.0.1:${port}/metrics`)).status).toBe(404);
       const backend = new HttpClient(`http://127.0.0.1:${port}/v1/admin`, server.admin().headers);
       await expect(backend.call("listUsers")).rejects.toMatchObject({ reason: "UNKNOWN_METHOD" });
+
+      const statusOf = async (at: number, path: string) => (await fetch(`http://127.0.0.1:${at}${path}`)).status;
+      expect(await statusOf(port, "/console/")).toBe(404);
+      expect([await statusOf(consolePort, "/console"), await statusOf(consolePort, "/metrics")]).toEqual([200, 404]);
+      const link = await server.run(["console", "carol"], { TIDINGS_CONSOLE_URL: `http://127.0.0.1:${consolePort}` });
+      expect((await (await followLink(link.output.trim())).call("getTraffic")).nodes).toHaveLength(5);
     } finally {
       await nginx.kill();
     }
@@ -149,6 +159,8 @@ test("what the image's build step assembles runs by itself, with no development 
     expect(
       await new HttpClient(`http://127.0.0.1:${ports.ADMIN}/v1/admin`, { authorization }).send("bob", "hello"),
     ).toMatchObject({ seq: 1 });
+    for (const path of ["console/main.js", "openapi.json"])
+      expect((await fetch(`http://127.0.0.1:${ports.ADMIN}/${path}`)).status).toBe(200);
   } finally {
     expect(await tidings.stop()).toBe(0);
   }

@@ -4,7 +4,8 @@ import { Child } from "../../stack/child.js";
 import { Scratch } from "../../stack/leftovers.js";
 import { ROOT } from "../../stack/node.js";
 import { claimPort } from "../../stack/ports.js";
-import { eventually, SocketClient } from "../support/index.js";
+import { eventually, SocketClient, until } from "../support/index.js";
+import { followLink } from "../support/operators.js";
 
 const INSTALL_TIMEOUT_MS = 600_000;
 
@@ -45,6 +46,9 @@ describe("an installed package", () => {
       );
       const [alice, bob] = [await signIn("alice"), await signIn("bob")];
       await bob.waitForEvent(await alice.send("bob", "hello"));
+      const link = await until("the console's link", () => /http:\S+#link=\S+/.exec(dev.output)?.[0]);
+      expect((await followLink(link)).session).toMatchObject({ name: "dev", role: "admin" });
+      for (const path of ["main.js", "../openapi.json"]) expect((await fetch(new URL(path, link))).status).toBe(200);
     } finally {
       await dev.stop();
     }

@@ -30,6 +30,8 @@ export async function signInOperator(server: TestServer, role: string, options: 
 
 /** What `tidings console` prints. */
 export async function linkFromCommand(server: TestServer, ...args: string[]): Promise<string> {
-  const { output } = await server.run(["console", ...args], { TIDINGS_ADMIN_PORT: server.tier("logic")[0]!.ports.admin });
+  const { output } = await server.run(["console", ...args], {
+    TIDINGS_ADMIN_PORT: server.tier("logic")[0]!.ports.admin,
+  });
   return output.trim();
 }

@@ -66,7 +66,7 @@ const INSERT_EVENTS = insertEventsFrom(
   "seed_plan JOIN seed_numbers WHERE conversation BETWEEN ? AND ? AND n <= ?",
 );
 
-async function insert(tidings: Installation, table: string, rows: object[]): Promise<void> {
+export async function insert(tidings: Installation, table: string, rows: object[]): Promise<void> {
   for (const some of chunks(rows, ROWS_PER_STATEMENT))
     await tidings.sql(`INSERT INTO ${table} (${Object.keys(some[0]!).join()}) VALUES ?`, [
       some.map((row) => Object.values(row) as unknown[]),

@@ -29,7 +29,8 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     await server.connect("annie", { app });
     await admin.call("eraseUser", { userId: "erased" });
     await server.admin().call("updateProfile", { userId: "ann-elsewhere", name: "Ann" });
-    const find = async (query: string) => (await itemsOf(admin, "findUsers", { query, limit: 2 })).map(({ userId }) => userId);
+    const find = async (query: string) =>
+      (await itemsOf(admin, "findUsers", { query, limit: 2 })).map(({ userId }) => userId);
 
     await eventually(async () => expect(await find("")).toEqual(["ann", "annie", "ann😀", "anz", "u1", "u2"]));
     expect(await find("ann")).toEqual(["ann", "annie", "ann😀", "u1", "u2"]);
@@ -40,14 +41,24 @@ describeBothModes("the console's methods", setup, (server, mode) => {
   });
 
   test("a search by name goes on past the stretch that one call reads", async () => {
-    const digits = `(${range(0, 9).map((digit) => `SELECT ${digit} AS d`).join(" UNION ALL ")})`;
-    const id = mode === "cluster" ? "CONCAT('words/n', a.d, b.d, c.d, e.d, f.d)" : "'words/n' || a.d || b.d || c.d || e.d || f.d";
-    await server.sql(`INSERT INTO users (user) SELECT ${id} FROM ${["a", "b", "c", "e", "f"].map((name) => `${digits} ${name}`).join()}`);
+    const digits = `(${range(0, 9)
+      .map((digit) => `SELECT ${digit} AS d`)
+      .join(" UNION ALL ")})`;
+    const id =
+      mode === "cluster"
+        ? "CONCAT('words/n', a.d, b.d, c.d, e.d, f.d)"
+        : "'words/n' || a.d || b.d || c.d || e.d || f.d";
+    await server.sql(
+      `INSERT INTO users (user) SELECT ${id} FROM ${["a", "b", "c", "e", "f"].map((name) => `${digits} ${name}`).join()}`,
+    );
     const admin = server.admin({ app: "words" });
     for (const userId of ["a", "y", "z"]) await admin.call("updateProfile", { userId, name: "Needle" });
     const first = await admin.call("findUsers", { query: "needle" });
     const second = await admin.call("findUsers", { query: "needle", cursor: first.nextCursor });
-    expect([first, second]).toMatchObject([{ items: [{ userId: "a" }] }, { items: [{ userId: "y" }, { userId: "z" }], nextCursor: "" }]);
+    expect([first, second]).toMatchObject([
+      { items: [{ userId: "a" }] },
+      { items: [{ userId: "y" }, { userId: "z" }], nextCursor: "" },
+    ]);
   });
 
   test("conversations are found by id or name, unless they are deleted", async () => {
@@ -56,7 +67,9 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     for (const [id, name] of Object.entries(names)) await admin.call("createRoom", { id, name });
     await admin.call("deleteConversation", { conversationId: "room:hike-2" });
     const find = async (query: string) =>
-      (await itemsOf(admin, "findConversations", { kind: "room", query, limit: 1 })).map(({ conversationId }) => conversationId);
+      (await itemsOf(admin, "findConversations", { kind: "room", query, limit: 1 })).map(
+        ({ conversationId }) => conversationId,
+      );
     expect(await find("hike")).toEqual(["room:hike-1", "room:other"]);
     expect(await find("")).toEqual(["room:hike-1", "room:other", "room:third"]);
     // That is the join policy, which is in the same column as the name.
@@ -70,7 +83,9 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     await bob.call("setPreferences", { conversationId, hidden: true });
     const keys = { p256dh: createECDH("prime256v1").generateKeys("base64url"), auth: "A".repeat(22) };
     await bob.call("registerDevice", { deviceId: "laptop", provider: "webpush", token: hook.url, ...keys });
-    expect((await admin.call("listUserConversations", { userId: "bob" })).items).toMatchObject([{ conversationId, hidden: true }]);
+    expect((await admin.call("listUserConversations", { userId: "bob" })).items).toMatchObject([
+      { conversationId, hidden: true },
+    ]);
     expect((await admin.call("listDevices", { userId: "bob" })).items).toEqual([
       { deviceId: "laptop", provider: "webpush", environment: "", registeredAt: expect.any(Number) },
     ]);
@@ -78,12 +93,25 @@ describeBothModes("the console's methods", setup, (server, mode) => {
 
   test("the word list is read from wherever it comes, and it or another can be tried", async () => {
     const admin = server.admin({ app: "words" });
-    expect(await server.admin().call("getWordFilter")).toEqual({ words: [], allowed: [], action: "mask", source: "none" });
-    expect(await admin.call("getWordFilter")).toEqual({ words: ["darn", "坏蛋"], allowed: [], action: "refuse", source: "file" });
+    expect(await server.admin().call("getWordFilter")).toEqual({
+      words: [],
+      allowed: [],
+      action: "mask",
+      source: "none",
+    });
+    expect(await admin.call("getWordFilter")).toEqual({
+      words: ["darn", "坏蛋"],
+      allowed: [],
+      action: "refuse",
+      source: "file",
+    });
     const text = "Darn it, heck";
     expect(await admin.call("tryWordFilter", { text })).toEqual({ matches: ["Darn"], masked: "**** it, heck" });
     const list = { words: ["heck", "it"], allowed: ["darn it"] };
-    expect(await admin.call("tryWordFilter", { text, ...list })).toEqual({ matches: ["heck"], masked: "Darn it, ****" });
+    expect(await admin.call("tryWordFilter", { text, ...list })).toEqual({
+      matches: ["heck"],
+      masked: "Darn it, ****",
+    });
     expect((await refusal(admin.call("tryWordFilter", { text, words: ["a\tb"] }))).message).toContain("words[0]");
     await admin.call("setWordFilter", list);
     expect(await admin.call("getWordFilter")).toEqual({ ...list, action: "refuse", source: "api" });
@@ -96,21 +124,33 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     const sent = await troll.send(bobId, "insult");
     const { reportId } = await bob.call("report", { conversationId: sent.conversationId, seq: sent.seq });
     const ofUser = await bob.call("report", { userId: trollId });
-    expect(await outcome(admin.call("actOnReport", { reportId, recall: true, sanction: "flog" }))).toBe("INVALID_FIELD");
-    expect(await outcome(admin.call("actOnReport", { ...ofUser, recall: true, sanction: "ban" }))).toBe("INVALID_FIELD");
+    expect(await outcome(admin.call("actOnReport", { reportId, recall: true, sanction: "flog" }))).toBe(
+      "INVALID_FIELD",
+    );
+    expect(await outcome(admin.call("actOnReport", { ...ofUser, recall: true, sanction: "ban" }))).toBe(
+      "INVALID_FIELD",
+    );
     expect((await messageAt(bob, sent)).text).toBe("insult");
 
     const action = { reportId, recall: true, sanction: "silence", note: "n".repeat(1000) };
-    expect(await admin.call("actOnReport", action)).toMatchObject({ state: "resolved", note: action.note, message: { text: "insult" } });
+    expect(await admin.call("actOnReport", action)).toMatchObject({
+      state: "resolved",
+      note: action.note,
+      message: { text: "insult" },
+    });
     expect((await messageAt(bob, sent)).recalled).toBe(true);
     expect(await outcome(admin.call("actOnReport", { reportId, sanction: "ban" }))).toBe("TOO_LATE");
     await admin.call("actOnReport", { ...ofUser, sanction: "silence", durationMs: 1000 });
-    expect(await admin.call("getUser", { userId: trollId })).toMatchObject({ silencedUntil: Number.MAX_SAFE_INTEGER, bannedUntil: 0 });
+    expect(await admin.call("getUser", { userId: trollId })).toMatchObject({
+      silencedUntil: Number.MAX_SAFE_INTEGER,
+      bannedUntil: 0,
+    });
   });
 
   test("the traffic adds up every node's sends, connections, latency and refusals", async () => {
     const admin = server.admin();
-    const total = (points: any[], of: (point: any) => number | undefined) => points.reduce((sum, point) => sum + 2 * (of(point) ?? 0), 0);
+    const total = (points: any[], of: (point: any) => number | undefined) =>
+      points.reduce((sum, point) => sum + 2 * (of(point) ?? 0), 0);
     const pointAfter = (time: number) =>
       eventually(async () => {
         const { points } = await admin.call("getTraffic", { after: time });
@@ -121,6 +161,9 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     const users = await Promise.all(range(1, 8).map((n) => server.connect(`busy-${n}`)));
     for (const user of users) await Promise.all(range(1, 25).map(() => user.send("busy-1", "hello")));
     for (const user of users) await outcome(user.call("pull", { conversationId: "group:missing" }));
+    // Connect refuses the first kind, and logic's HTTP port the second.
+    for (const user of users) await outcome(user.call("noSuchMethod"));
+    await Promise.all(users.map(() => outcome(server.http("", { token: "wrong" }).call("sync"))));
     await pointAfter(Date.now());
 
     await eventually(async () => {
@@ -128,7 +171,8 @@ describeBothModes("the console's methods", setup, (server, mode) => {
       // A point is a rate over about two seconds, and a busy node samples late.
       expect(total(points, ({ sends }) => sends)).toBeGreaterThan(150);
       expect(total(points, ({ sends }) => sends)).toBeLessThan(260);
-      expect(total(points, ({ refusals }) => refusals.NOT_FOUND)).toBeGreaterThan(5);
+      for (const reason of ["NOT_FOUND", "UNKNOWN_METHOD", "TOKEN_INVALID"])
+        expect(total(points, ({ refusals }) => refusals[reason])).toBeGreaterThan(5);
       expect(points.at(-1).connections).toBe(before.connections + 8);
       for (const stage of ["commitMs", "deliveryMs"]) expect(total(points, (point) => point[stage])).toBeGreaterThan(0);
       expect(nodes.map(({ tier }: any) => tier).sort()).toEqual(server.nodes.map(({ role }) => role).sort());

@@ -11,14 +11,17 @@ const setup: Setup = {
 };
 
 describeBothModes("operators' sessions and the audit trail", setup, (server) => {
-  const newLink = async (name: string, role = "viewer") => (await server.admin().call("createConsoleLink", { name, role })).url;
+  const newLink = async (name: string, role = "viewer") =>
+    (await server.admin().call("createConsoleLink", { name, role })).url;
   const trail = (filter: object, app?: string) => itemsOf(server.admin({ app }), "listAudit", { ...filter, limit: 2 });
   const adminUrls = () => server.tier("logic").map(({ adminUrl }) => adminUrl);
 
   test("a link signs in once, even when it is opened on every node at once, and its secret is stored nowhere", async () => {
     const secret = secretOf(await newLink("Zoë"));
     expect(await outcome(server.admin({ token: secret }).call("getTraffic"))).toBe("TOKEN_INVALID");
-    const attempts = await Promise.allSettled([...adminUrls(), ...adminUrls()].map((url) => callSession(url, "POST", secret)));
+    const attempts = await Promise.allSettled(
+      [...adminUrls(), ...adminUrls()].map((url) => callSession(url, "POST", secret)),
+    );
     const sessions = attempts.flatMap((attempt) => (attempt.status === "fulfilled" ? [attempt.value] : []));
     expect(sessions).toMatchObject([{ name: "Zoë", role: "viewer", allApps: false, apps: ["default"] }]);
     const [{ token }] = sessions;
@@ -35,7 +38,9 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
     await server.sql("UPDATE operator_sessions SET ends_at = ? WHERE name = 'late'", [Date.now() - 1]);
     expect((await refusal(followLink(url))).message).toContain("has expired");
     expect((await refusal(operator.call("getTraffic"))).message).toContain("session has ended");
-    await eventually(async () => expect(await server.sql("SELECT 1 FROM operator_sessions WHERE name = 'late'")).toEqual([]));
+    await eventually(async () =>
+      expect(await server.sql("SELECT 1 FROM operator_sessions WHERE name = 'late'")).toEqual([]),
+    );
   });
 
   test("a bad name, role or app is refused with its cause", async () => {
@@ -57,15 +62,23 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
 
     const admin = await signInOperator(server, "admin");
     expect(await admin.call("signOutOperator", { name })).toEqual({ count: 2 });
-    for (const node of [0, 1]) expect(await outcome(server.admin({ token, node }).call("getTraffic"))).toBe("TOKEN_INVALID");
+    for (const node of [0, 1])
+      expect(await outcome(server.admin({ token, node }).call("getTraffic"))).toBe("TOKEN_INVALID");
     expect(await outcome(followLink(unused))).toBe("TOKEN_INVALID");
     expect(await outcome(elsewhere.call("getTraffic"))).toBe("ok");
-    expect((await trail({ operator: admin.session.name }))[0]).toMatchObject({ method: "signOutOperator", details: { name } });
+    expect((await trail({ operator: admin.session.name }))[0]).toMatchObject({
+      method: "signOutOperator",
+      details: { name },
+    });
   });
 
   test("a role in all apps shows in each, and only its like or the command can end it", async () => {
-    const [first, second] = await Promise.all(["chief", "deputy"].map(async (name) => followLink(await linkFromCommand(server, name))));
-    expect(await trail({ operator: "chief" }, "other")).toMatchObject([{ kind: "signIn", details: { allApps: "true" } }]);
+    const [first, second] = await Promise.all(
+      ["chief", "deputy"].map(async (name) => followLink(await linkFromCommand(server, name))),
+    );
+    expect(await trail({ operator: "chief" }, "other")).toMatchObject([
+      { kind: "signIn", details: { allApps: "true" } },
+    ]);
     for (const caller of [server.admin(), await signInOperator(server, "admin")])
       expect(await caller.call("signOutOperator", { name: "deputy" })).toEqual({ count: 0 });
     expect(await first!.call("signOutOperator", { name: "deputy" })).toEqual({ count: 1 });
@@ -104,7 +117,9 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
   test("a request with absurd fields is refused as the backend's would be, and is recorded cut short", async () => {
     const admin = await signInOperator(server, "admin");
     const long = "😀".repeat(100_000);
-    expect(await outcome(admin.call("silence", { conversationId: long, userId: long, reason: long }))).toMatch(/INVALID_FIELD|TOO_LARGE/);
+    expect(await outcome(admin.call("silence", { conversationId: long, userId: long, reason: long }))).toMatch(
+      /INVALID_FIELD|TOO_LARGE/,
+    );
     const [entry] = await trail({ operator: admin.session.name, kind: "change" });
     expect(entry.outcome).toMatch(/INVALID_FIELD|TOO_LARGE/);
     expect(JSON.stringify(entry).length).toBeLessThan(3000);
@@ -114,7 +129,10 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
     const conversationId = await server.admin().createGroup([]);
     const admin = await signInOperator(server, "admin");
     await server.sql("ALTER TABLE audit RENAME TO audit_away");
-    const outcomes = [await outcome(admin.call("pull", { conversationId })), await outcome(admin.send(conversationId, "hi"))];
+    const outcomes = [
+      await outcome(admin.call("pull", { conversationId })),
+      await outcome(admin.send(conversationId, "hi")),
+    ];
     await server.sql("ALTER TABLE audit_away RENAME TO audit");
     expect(outcomes).toEqual(["INTERNAL", "INTERNAL"]);
     expect(await server.admin().history(conversationId)).toHaveLength(1);
@@ -125,7 +143,9 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
     const admin = await signInOperator(server, "admin");
     const { reportId } = await server.http(reporterId).call("report", { userId });
     await admin.call("actOnReport", { reportId, sanction: "silence", note: "lives at 12 Elm Street" });
-    expect(await trail({ userId })).toMatchObject([{ reason: "lives at 12 Elm Street", details: { sanction: "silence" } }]);
+    expect(await trail({ userId })).toMatchObject([
+      { reason: "lives at 12 Elm Street", details: { sanction: "silence" } },
+    ]);
     await admin.call("eraseUser", { userId });
     expect(await trail({ userId })).toMatchObject([{ method: "eraseUser", outcome: "OK" }, { reason: "" }]);
     await eventually(async () => expect(await placesWith(server, "Elm Street")).toEqual([]));
@@ -151,7 +171,8 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
     expect((await (await fetch(`${adminUrl}/openapi.json`)).json()).openapi).toBe("3.1.0");
     const socketUrl = new URL(server.tier("connect")[0]!.wsUrl.replace("ws:", "http:")).origin;
     for (const url of [httpUrl, socketUrl])
-      for (const path of ["console/", "console/main.js", "openapi.json"]) expect((await fetch(`${url}/${path}`)).ok).toBe(false);
+      for (const path of ["console/", "console/main.js", "openapi.json"])
+        expect((await fetch(`${url}/${path}`)).ok).toBe(false);
     expect(await outcome(callSession(httpUrl, "POST", secretOf(await newLink("public"))))).toBe("UNKNOWN_METHOD");
   });
 });

@@ -8,7 +8,10 @@ import { LEAST_ROLES, ONLY_READS } from "./role-rows.js";
 const METHODS = declaredMethods("admin", "Admin");
 const ROLES = Object.keys(LEAST_ROLES);
 const OPERATOR_ROLES = ROLES.filter((role) => role !== "backend");
-const methodsOf = (role: string) => Object.values(LEAST_ROLES).slice(0, ROLES.indexOf(role) + 1).flat();
+const methodsOf = (role: string) =>
+  Object.values(LEAST_ROLES)
+    .slice(0, ROLES.indexOf(role) + 1)
+    .flat();
 
 const setup: Setup = { apps: { other: {} }, before: useAttachmentsFolder, nodes: { connect: 1, push: 1 } };
 
@@ -30,15 +33,23 @@ describeBothModes("operators' roles", setup, (server) => {
       ),
     );
     expect(Object.values(asBackend)).not.toContain("FORBIDDEN");
-    const expected = METHODS.map((method) => [method, methodsOf(role).includes(method) ? asBackend[method] : "FORBIDDEN"]);
+    const expected = METHODS.map((method) => [
+      method,
+      methodsOf(role).includes(method) ? asBackend[method] : "FORBIDDEN",
+    ]);
     for (const outcomes of asOperator) expect(outcomes).toEqual(Object.fromEntries(expected));
     expect(methods.sort()).toEqual(methodsOf(role).sort());
 
     const trail = await itemsOf(server.admin(), "listAudit", { operator: operator.session.name });
-    const recorded = (wanted: (entry: any) => boolean) => [...new Set(trail.filter(wanted).map(({ method }) => method))].sort();
-    expect(recorded((entry) => entry.outcome === "FORBIDDEN")).toEqual(METHODS.filter((method) => !methods.includes(method)).sort());
+    const recorded = (wanted: (entry: any) => boolean) =>
+      [...new Set(trail.filter(wanted).map(({ method }) => method))].sort();
+    expect(recorded((entry) => entry.outcome === "FORBIDDEN")).toEqual(
+      METHODS.filter((method) => !methods.includes(method)).sort(),
+    );
     expect(recorded((entry) => entry.kind === "change" && entry.outcome !== "FORBIDDEN")).toEqual(
-      methodsOf(role).filter((method) => !ONLY_READS.test(method)).sort(),
+      methodsOf(role)
+        .filter((method) => !ONLY_READS.test(method))
+        .sort(),
     );
   });
 
@@ -61,7 +72,8 @@ describeBothModes("operators' roles", setup, (server) => {
       const params = { ...(await ADMIN_ROWS[method]![0]({ ...scene, token: "" })), ...more[method] };
       const admin = await signInOperator(server, "admin");
       let text = JSON.stringify(await admin.call(method, params));
-      if (method === "exportUser") text = JSON.stringify(await admin.call(method, { ...params, cursor: JSON.parse(text).nextCursor }));
+      if (method === "exportUser")
+        text = JSON.stringify(await admin.call(method, { ...params, cursor: JSON.parse(text).nextCursor }));
       const { items } = await server.admin().call("listAudit", { operator: admin.session.name, kind: "read" });
       if (!text.includes("secret") && method !== "getDownloadUrl") continue;
       showing.push(method);
@@ -84,7 +96,10 @@ describeBothModes("operators' roles", setup, (server) => {
 
     expect([ofOne.session.apps, ofAll.session.apps.sort()]).toEqual([["default"], ["default", "other"]]);
     expect(await outcome(ofOne.call("getConversation", { conversationId }))).toBe("NOT_FOUND");
-    expect(await refusal(ask(ofOne, "other"))).toMatchObject({ reason: "FORBIDDEN", message: expect.stringContaining("tidings-app") });
+    expect(await refusal(ask(ofOne, "other"))).toMatchObject({
+      reason: "FORBIDDEN",
+      message: expect.stringContaining("tidings-app"),
+    });
     expect(await outcome(ask(ofAll, "other"))).toBe("ok");
     expect(await outcome(ask(ofAll, "default"))).toBe("NOT_FOUND");
     expect(await outcome(ask(ofAll, "missing"))).toBe("FORBIDDEN");
@@ -92,7 +107,11 @@ describeBothModes("operators' roles", setup, (server) => {
 
   test("a session is no API key and no user's token", async () => {
     const { token } = (await signInOperator(server, "admin")).session;
-    const callers = [server.admin({ token, as: "alice" }), server.grpcAdmin({ token, as: "alice" }), server.http("alice", { token })];
+    const callers = [
+      server.admin({ token, as: "alice" }),
+      server.grpcAdmin({ token, as: "alice" }),
+      server.http("alice", { token }),
+    ];
     for (const caller of callers) expect(await outcome(caller.call("sync"))).toBe("TOKEN_INVALID");
     expect(await outcome(server.connect("alice", { token }))).toBe("TOKEN_INVALID");
   });

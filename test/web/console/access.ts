@@ -35,9 +35,13 @@ export function testAccess({ server, tabs, signIn }: Office): void {
     const conversationId = await server.admin().createGroup([aliceId]);
     await server.http(aliceId).send(conversationId, "private words");
     const desk = await signIn("viewer");
-    expect(await desk.page.getByRole("navigation", { name: "Screens" }).getByRole("link").allTextContents()).toEqual(
-      ["Overview", "Users", "Conversations", "Word list", "Deliveries"],
-    );
+    expect(await desk.page.getByRole("navigation", { name: "Screens" }).getByRole("link").allTextContents()).toEqual([
+      "Overview",
+      "Users",
+      "Conversations",
+      "Word list",
+      "Deliveries",
+    ]);
     for (const [screen, params, text] of [
       ["users", { user: aliceId }, "Unnamed group"],
       ["conversations", { id: conversationId }, "Only moderators and admins can read"],

@@ -15,6 +15,7 @@ afterAll(() => receiver.stop());
 const setup: Setup = {
   apps: { default: { notifications: { burstMs: 0 } }, empty: {}, followed: { feedStream: true }, hostile: {} },
   nodes: { push: 1 },
+  env: { TIDINGS_PARTITIONS: 1 },
   before(server) {
     useAttachmentsFolder(server);
     Object.assign(server.env, { TIDINGS_NOTIFY_WEBHOOK_URL: receiver.url, TIDINGS_WEBHOOK_SECRET: receiver.secret });

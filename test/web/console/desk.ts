@@ -16,7 +16,9 @@ export class Desk extends Tab {
     readonly name: string,
   ) {
     super(tab.page);
-    this.page.on("request", (request) => this.calls.push(...(/\/v1\/admin\/(\w+)/.exec(request.url())?.slice(1) ?? [])));
+    this.page.on("request", (request) =>
+      this.calls.push(...(/\/v1\/admin\/(\w+)/.exec(request.url())?.slice(1) ?? [])),
+    );
   }
 
   /** Goes to a screen by its address, in the same page. */

@@ -62,7 +62,10 @@ export function testEveryScreen({ server, signIn }: Office): void {
     const user = await server.connect(long, { app, deviceId: HOSTILE, platform: HOSTILE });
     await user.call("updateProfile", { name: long, avatar: "javascript:alert(1)" });
     const { conversationId } = await admin.call("createGroup", { id: HOSTILE, name: long, memberIds: [long, "bob"] });
-    const sent = await user.send(conversationId, `${long} \u202Ejavascript:alert(1)`, { type: "x", dataJson: { [HOSTILE]: 1 } });
+    const sent = await user.send(conversationId, `${long} \u202Ejavascript:alert(1)`, {
+      type: "x",
+      dataJson: { [HOSTILE]: 1 },
+    });
     await sendFile(user, conversationId, "bytes", { name: HOSTILE });
     await user.call("react", { conversationId, seq: sent.seq, emoji: HOSTILE });
     await outcome(user.call("pull", { conversationId: `room:${HOSTILE}` }));
@@ -85,10 +88,16 @@ export function testEveryScreen({ server, signIn }: Office): void {
 
     async function check(screen: string, isHostile = true): Promise<void> {
       await desk.settle();
-      const shown = await page.evaluate(() => document.body.textContent + (document.querySelector("textarea")?.value ?? ""));
+      const shown = await page.evaluate(
+        () => document.body.textContent + (document.querySelector("textarea")?.value ?? ""),
+      );
       if (isHostile && !shown.includes(HOSTILE)) problems.push(`${screen}: the text is missing`);
-      if ((await page.locator("main img[onerror], [href^='javascript'], .failed").count()) > 0) problems.push(`${screen}: ${shown}`);
-      for (const [viewport, colorScheme] of [[NARROW, "dark"], [WIDE, "light"]] as const) {
+      if ((await page.locator("main img[onerror], [href^='javascript'], .failed").count()) > 0)
+        problems.push(`${screen}: ${shown}`);
+      for (const [viewport, colorScheme] of [
+        [NARROW, "dark"],
+        [WIDE, "light"],
+      ] as const) {
         await Promise.all([page.setViewportSize(viewport), page.emulateMedia({ colorScheme })]);
         const name = `console-${screen}-${viewport.width}-${colorScheme}`;
         const found = [...(await desk.accessibilityProblems()), ...(await clippedElements(desk))];

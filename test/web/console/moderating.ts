@@ -1,7 +1,7 @@
 // The screens Users, Conversations, Reports and Word list.
 import { readFileSync } from "node:fs";
 import { messageAt, sendFile } from "../../support/content.js";
-import { range, refusal, texts } from "../../support/index.js";
+import { range, refusal, texts, until } from "../../support/index.js";
 import { itemsOf } from "../../support/users.js";
 import type { Office } from "./desk.js";
 
@@ -29,8 +29,8 @@ export function testModerating({ server, signIn }: Office): void {
     await desk.page.getByLabel("Reason").fill("shouting");
     await desk.agree("Silence", aliceId);
     await desk.sees("shouting");
-    const { until } = await refusal(alice.send(crowd, "HELLO"));
-    expect(Math.round((until! - Date.now()) / 600_000)).toBe(6);
+    const silence = await refusal(alice.send(crowd, "HELLO"));
+    expect(Math.round((silence.until! - Date.now()) / 600_000)).toBe(6);
     await desk.button("Lift the silence").click();
     await desk.agree("Lift the silence", aliceId);
     expect((await standingOf(aliceId)).silencedUntil).toBe(0);
@@ -64,11 +64,25 @@ export function testModerating({ server, signIn }: Office): void {
     const erase = desk.dialog.getByRole("button", { name: "Erase" });
     expect(await erase.isDisabled()).toBe(true);
     await desk.dialog.getByLabel("to confirm").fill(userId);
+    // A small account is erased between two of the page's polls. So the page is shown the job as it once stood, and
+    // gets the answer that an erasure of over 15 seconds gives.
+    const running = until("the job", async () => {
+      const page = await server.admin().call("listJobs");
+      return page.items.length > 0 && page;
+    });
+    const progress = desk.dialog.getByRole("progressbar", { name: "Erasing" }).waitFor();
+    await desk.page.route("**/admin/listJobs", async (route) => route.fulfill({ json: await running }));
+    const notYet = { status: 503, json: { error: { reason: "UNAVAILABLE" } } };
+    await desk.page.route(
+      "**/admin/eraseUser",
+      (route) => Promise.all([route.fetch(), progress]).then(() => route.fulfill(notYet)),
+      { times: 1 },
+    );
     await erase.dblclick();
-    await desk.dialog.getByRole("progressbar", { name: "Erasing" }).waitFor();
+    await progress;
     await desk.dialog.waitFor({ state: "detached" });
     expect((await messageAt(server.http(bobId), sent)).recalled).toBe(true);
-    expect(desk.timesCalled("eraseUser")).toBe(1);
+    expect(desk.timesCalled("eraseUser")).toBe(2);
   });
 
   test("conversations: find, page, search, recall, send, fetch a file, and manage members", async () => {
@@ -127,7 +141,10 @@ export function testModerating({ server, signIn }: Office): void {
     await desk.link("Conversations").click();
     await desk.link("Lobbies").click();
     await desk.link("Plaza").click();
-    await desk.card("Lobby").filter({ hasText: /Connections1.*GearPush/ }).waitFor();
+    await desk
+      .card("Lobby")
+      .filter({ hasText: /Connections1.*GearPush/ })
+      .waitFor();
     await desk.button("Close").click();
     await desk.agree("Close it", "Plaza");
     await desk.sees("closed the conversation");

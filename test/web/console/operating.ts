@@ -12,7 +12,8 @@ export function testOperating({ server, receiver, signIn }: Office): void {
       expect(tiers.sort()).toEqual(server.nodes.map(({ role }) => role).sort());
     });
 
-    const figureOf = async (chart: string) => parseFloat((await desk.card(chart).locator(".figure strong").textContent())!);
+    const figureOf = async (chart: string) =>
+      parseFloat((await desk.card(chart).locator(".figure strong").textContent())!);
     const before = await figureOf("Connections");
     const users = await Promise.all(server.users("a", "b", "c").map((userId) => server.connect(userId)));
     await eventually(async () => {
@@ -71,7 +72,10 @@ export function testOperating({ server, receiver, signIn }: Office): void {
     await server.admin({ app: "followed" }).send("bob", "for the feed");
     const follower = await signIn("viewer", "followed");
     await follower.link("Deliveries").click();
-    await follower.card("Event feed").filter({ hasText: /Readernone.*Backlog[1-9]/ }).waitFor();
+    await follower
+      .card("Event feed")
+      .filter({ hasText: /Readernone.*Backlog[1-9]/ })
+      .waitFor();
   });
 
   test("audit: who read a conversation, who did what, and signing an operator out", async () => {

@@ -32,7 +32,15 @@ export function FileLink({ getUrl }: { getUrl: () => Promise<string> }) {
   );
 }
 
-function File({ place: { conversationId, seq }, file, ranges }: { place: Place; file: Attachment; ranges?: TextRange[] }) {
+function File({
+  place: { conversationId, seq },
+  file,
+  ranges,
+}: {
+  place: Place;
+  file: Attachment;
+  ranges?: TextRange[];
+}) {
   const { call } = useConsole();
   return (
     <p class="file">

@@ -22,7 +22,14 @@ function Evidence({ report }: { report: Report }) {
   if (message) return <MessageBody place={report} message={message} />;
   const avatar = profile?.avatar ?? "";
   const shown = (text = "") => (text ? <bdi>{text}</bdi> : <span class="faint">None</span>);
-  return <Facts facts={{ Name: shown(profile?.name), Avatar: avatar.startsWith(UPLOADED) ? <AvatarLink avatar={avatar} /> : shown(avatar) }} />;
+  return (
+    <Facts
+      facts={{
+        Name: shown(profile?.name),
+        Avatar: avatar.startsWith(UPLOADED) ? <AvatarLink avatar={avatar} /> : shown(avatar),
+      }}
+    />
+  );
 }
 
 function Context({ report: { conversationId, seq } }: { report: Report }) {
