@@ -194,7 +194,7 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     const send = (to: string) => as(alice, HOOK).send(to, "hello");
 
     const acknowledged = await send(acking);
-    await ack(client, acknowledged);
+    await ack(client, await client.waitForEvent(acknowledged));
     const [toPlain, toBoth, toSilent, toTab] = [await send(plain), await send(both), await send(silent), await send(tab)];
     await explains(acking, acknowledged, { connection: "ONLINE", delivery: "ACKNOWLEDGED", notification: "ONLINE" }, HOOK);
     await explains(silent, toSilent, { connection: "ONLINE", delivery: "NOT_ACKNOWLEDGED", notification: "SENT" }, HOOK);
