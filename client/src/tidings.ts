@@ -13,6 +13,7 @@ import { byListOrder, isListed } from "./model/list-order.js";
 import type { Message } from "./model/message.js";
 import type { TidingsOptions } from "./options.js";
 import { People } from "./people.js";
+import { search, type Search, type SearchResults } from "./search.js";
 import { type FollowedThread, toFollowedThread } from "./thread.js";
 
 /** A new group or room. */
@@ -167,6 +168,11 @@ export class Tidings {
 
   createRoom(room: NewConversation = {}, options?: CallOptions): Promise<Conversation> {
     return this.#create("createRoom", room, options);
+  }
+
+  /** Finds messages by their text and file name. `loadAround` then shows one in its conversation. */
+  search(query: string | Search, options?: CallOptions): Promise<SearchResults> {
+    return search(this.#core, typeof query === "string" ? { query } : query, options);
   }
 
   /** Calls any method of the `Chat` API as it is, with the same waiting and retrying as every other call. */

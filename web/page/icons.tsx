@@ -16,6 +16,7 @@ const PATHS = {
   recall: "M5 7h14M9 7V4h6v3M7 7l1 13h8l1-13",
   reply: "M9 6l-5 5 5 5M4 11h10a6 6 0 0 1 6 6v1",
   room: "M7 4h10a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8.5 8.5h.1M12 12h.1M15.5 15.5h.1",
+  search: "M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM15.5 15.5L20 20",
   send: "M12 19V5M6 11l6-6 6 6",
 };
 export type IconName = keyof typeof PATHS;

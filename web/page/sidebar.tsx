@@ -10,6 +10,7 @@ import { IconButton } from "./icons.js";
 import { useApp } from "./app-context.js";
 import { countOf, momentOf, nameOf, summaryOf, titleOf, typingOf } from "./format.js";
 import { useAttempt } from "./problems.js";
+import { SearchDialog } from "./search/search-dialog.js";
 
 const PLACES = [
   { id: LOBBY_ID, about: "Everyone who is here now" },
@@ -57,7 +58,7 @@ function Row({ conversation, isOpen, about }: { conversation: Conversation; isOp
 export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () => Promise<void> }) {
   const { chat, confirm } = useApp();
   const attempt = useAttempt();
-  const [dialog, setDialog] = useState<"new" | "friends">();
+  const [dialog, setDialog] = useState<"search" | "new" | "friends">();
   const closeDialog = () => setDialog(undefined);
   const requests = chat.people.friendRequests.filter(({ incoming }) => incoming).length;
 
@@ -83,6 +84,7 @@ export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () =
       <header>
         <img src="icon.svg" alt="" width={28} height={28} />
         <h1>Tidings</h1>
+        <IconButton name="search" label="Search all conversations" onClick={() => setDialog("search")} />
         <IconButton name="friends" label="Friends" badge={requests} onClick={() => setDialog("friends")} />
         <IconButton name="plus" label="New chat" onClick={() => setDialog("new")} />
       </header>
@@ -111,6 +113,7 @@ export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () =
         </div>
         <IconButton name="leave" label="Sign out" onClick={signOut} />
       </footer>
+      {dialog === "search" && <SearchDialog onClose={closeDialog} />}
       {dialog === "new" && <NewChatDialog onClose={closeDialog} />}
       {dialog === "friends" && <FriendsDialog onClose={closeDialog} />}
     </nav>

@@ -1,12 +1,12 @@
 // Proposes the events that may match, newest first. It narrows stretches of the log in two stages, always the newest
 // next: an indexed stretch to the blocks whose signatures pass, and those blocks and the tails to single events.
+import { sql } from "kysely";
 import { groupBy } from "../../../common/collections.js";
-import { eventOf } from "../../core/store/events.js";
 import type { Db } from "../../database/database.js";
 import { BLOCK_EVENTS, rangeOfBlock, selectPassing } from "./blocks.js";
 import { StretchQueue, byTime, type Order, type Place, type Stretch } from "./places.js";
 import { matches, type Query } from "./query.js";
-import { EVENTS_PER_QUERY, lengthOf, readTimes, selectEvents, type Range } from "./ranges.js";
+import { EVENTS_PER_QUERY, lengthOf, readEvents, readTimes, type Range } from "./ranges.js";
 import { readRevisions } from "./revisions.js";
 import { probesOf, type Probe } from "./signature.js";
 import { Slices } from "./slices.js";
@@ -110,7 +110,7 @@ export class Candidates {
 
   /** Narrows the newest stretches, with about one query. */
   async narrow(): Promise<void> {
-    await (this.wide === this.indexed ? this.testSignatures() : this.readEvents());
+    await (this.wide === this.indexed ? this.testSignatures() : this.testEvents());
   }
 
   /** Of the two queues that need narrowing, the one that has the newest place. */
@@ -187,27 +187,24 @@ export class Candidates {
     }
   }
 
-  private async readEvents(): Promise<void> {
+  private async testEvents(): Promise<void> {
     const taken = await this.takeFrom(this.unread, FIRST_UNINDEXED_STRIDE, EVENTS_PER_QUERY);
-    const rows = await selectEvents(this.db, taken).where("sent_at", "<=", this.lastTime).execute();
+    const stored = await readEvents(this.db, taken, sql`sent_at <= ${this.lastTime}`);
     for (const stretch of taken) this.work.addRows(lengthOf(stretch));
     const stretchOf = finderAmong(taken);
-    for (const { conversation, seq, sent_at, payload } of rows) {
-      if (sent_at <= this.bounds.after) continue;
+    for (const { conversation, seq, sentAt, event, bytes } of stored) {
+      this.work.addBytes(bytes);
+      const pause = this.slices.add(bytes);
+      if (pause) await pause;
       // A large event is proposed unread.
-      if (payload) {
-        this.work.addBytes(payload.length);
-        const pause = this.slices.add(payload.length);
-        if (pause) await pause;
-        if (!matches(this.query, eventOf({ payload }))) continue;
-      }
+      if (sentAt <= this.bounds.after || (event && !matches(this.query, event))) continue;
       // A time from a clock that was ahead must not lift an event above its stretch.
-      const newestAt = Math.min(sent_at, stretchOf(conversation, seq).newestAt);
-      const event = { conversation, fromSeq: seq, toSeq: seq, newestAt };
+      const newestAt = Math.min(sentAt, stretchOf(conversation, seq).newestAt);
+      const candidate = { conversation, fromSeq: seq, toSeq: seq, newestAt };
       const key = `${conversation} ${seq}`;
-      if (this.isTooNew(event) || this.proposed.has(key)) continue;
+      if (this.isTooNew(candidate) || this.proposed.has(key)) continue;
       this.proposed.add(key);
-      this.events.add(event);
+      this.events.add(candidate);
     }
   }
 }

@@ -1,6 +1,7 @@
 // Reads ranges of many conversations' logs, in queries whose results are small whatever the messages hold.
-import { sql } from "kysely";
-import type { EventKey } from "../../core/store/events.js";
+import { sql, type Expression, type SqlBool } from "kysely";
+import type { Event } from "../../../proto/gen/tidings/v1/event.js";
+import { eventOf, type EventKey } from "../../core/store/events.js";
 import { selectInChunks, tuplesIn } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import { usingIndex } from "../../database/hints.js";
@@ -30,13 +31,41 @@ export const inRanges = (ranges: readonly Range[]) =>
     sql` or `,
   )})`;
 
-/** The events of up to `RANGES_PER_QUERY` ranges, in no order. A large one has no `payload`. */
-export const selectEvents = (db: Db, ranges: readonly Range[]) =>
-  db
+export interface StoredEvent {
+  conversation: number;
+  seq: number;
+  sentAt: number;
+  /** A large one is left unread, and has 0 bytes. */
+  event: Event | undefined;
+  bytes: number;
+}
+
+const SMALL_PAYLOAD = sql<Uint8Array | null>`case when length(payload) <= ${MAX_INLINE_BYTES} then payload end`;
+
+function decoded(conversation: number, payload: Uint8Array): StoredEvent {
+  const event = eventOf({ payload });
+  return { conversation, seq: event.seq, sentAt: event.sentAt, event, bytes: payload.length };
+}
+
+/** The events of up to `RANGES_PER_QUERY` ranges, in no order. */
+export async function readEvents(
+  db: Db,
+  ranges: readonly Range[],
+  filter?: Expression<SqlBool>,
+): Promise<StoredEvent[]> {
+  const query = db
     .selectFrom(usingIndex("events", "primary"))
-    .select(["conversation", "seq", "sent_at"])
-    .select(sql<Uint8Array | null>`case when length(payload) <= ${MAX_INLINE_BYTES} then payload end`.as("payload"))
-    .where(inRanges(ranges));
+    .select(["conversation", SMALL_PAYLOAD.as("payload")])
+    .where(inRanges(ranges))
+    .$if(filter !== undefined, (all) => all.where(filter!));
+  const rows = await query.execute();
+  if (rows.every(({ payload }) => payload)) return rows.map((row) => decoded(row.conversation, row.payload!));
+  // Only a large event needs two more columns, and they would add a tenth to the cost of indexing.
+  const wider = await query.select(["seq", "sent_at"]).execute();
+  return wider.map(({ conversation, seq, sent_at, payload }) =>
+    payload ? decoded(conversation, payload) : { conversation, seq, sentAt: sent_at, event: undefined, bytes: 0 },
+  );
+}
 
 /** Groups ranges, none longer than `EVENTS_PER_QUERY`, into those that one query may read. */
 export function batchesOf<Each extends Range>(ranges: readonly Each[]): Each[][] {

@@ -7,7 +7,7 @@ import { defer } from "../../database/pipeline.js";
 import { blockOf, deleteBlocks } from "./blocks.js";
 import type { Deps } from "./deps.js";
 import { rangesOf, type Plan } from "./plan.js";
-import { batchesOf, selectEvents, type Range } from "./ranges.js";
+import { batchesOf, readEvents, type Range, type StoredEvent } from "./ranges.js";
 import { SignatureBuilder } from "./signature.js";
 import { Slices } from "./slices.js";
 import type { Block, Progress } from "./tables.js";
@@ -15,40 +15,30 @@ import type { Block, Progress } from "./tables.js";
 /** On SQLite, sends wait for such a commit. */
 const BYTES_PER_COMMIT = 256 << 10;
 
-interface Row {
-  conversation: number;
-  seq: number;
-  sent_at: number;
-  payload: Uint8Array | null;
-}
-
-/** Reads the large events of one block, which its rows lack. */
-async function readLarge(db: Db, rows: Row[]): Promise<{ payload: Uint8Array }[]> {
-  const seqs = rows.filter(({ payload }) => !payload).map(({ seq }) => seq);
-  const { conversation } = rows[0]!;
-  return db
+/** The events of one block, with the large ones read too. */
+async function withLarge(db: Db, block: StoredEvent[]): Promise<Pick<StoredEvent, "event" | "bytes">[]> {
+  const seqs = block.filter(({ event }) => !event).map(({ seq }) => seq);
+  const rows = await db
     .selectFrom("events")
     .select("payload")
-    .where("conversation", "=", conversation)
+    .where("conversation", "=", block[0]!.conversation)
     .where("seq", "in", seqs)
     .execute();
+  return [...block, ...rows.map((row) => ({ event: eventOf(row), bytes: row.payload.length }))];
 }
 
 async function* buildBlocks(db: Db, ranges: Range[]): AsyncGenerator<Block> {
   const builder = new SignatureBuilder();
   const slices = new Slices();
   for (const batch of batchesOf(ranges)) {
-    const all = await selectEvents(db, batch).execute();
-    for (const [conversation, own] of groupBy(all, (row) => row.conversation)) {
-      for (const [seq, rows] of groupBy(own, (row) => blockOf(row.seq))) {
-        const large = rows.some(({ payload }) => !payload) ? await readLarge(db, rows) : [];
-        for (const { payload } of [...rows, ...large]) {
-          if (!payload) continue;
-          builder.add(eventOf({ payload }));
-          const pause = slices.add(payload.length);
+    for (const [conversation, own] of groupBy(await readEvents(db, batch), (each) => each.conversation)) {
+      for (const [seq, block] of groupBy(own, (each) => blockOf(each.seq))) {
+        for (const { event, bytes } of block.every((each) => each.event) ? block : await withLarge(db, block)) {
+          if (event) builder.add(event);
+          const pause = slices.add(bytes);
           if (pause) await pause;
         }
-        const times = rows.map((row) => row.sent_at);
+        const times = block.map(({ sentAt }) => sentAt);
         const signature = builder.finish();
         yield { conversation, seq, oldest_at: Math.min(...times), newest_at: Math.max(...times), signature };
       }

@@ -6,6 +6,7 @@ import { MembersDialog } from "../dialogs/members.js";
 import { IconButton } from "../icons.js";
 import { useApp } from "../app-context.js";
 import { countOf, peerOf, presenceOf, titleOf, typingOf } from "../format.js";
+import { SearchDialog } from "../search/search-dialog.js";
 
 const STATUS_EVERY_MS = 1000;
 
@@ -31,6 +32,7 @@ function LobbyGear({ conversation }: { conversation: Conversation }) {
 export function Header({ conversation }: { conversation: Conversation }) {
   const { chat, open } = useApp();
   const [showsMembers, setShowsMembers] = useState(false);
+  const [showsSearch, setShowsSearch] = useState(false);
   const { id, info, typists } = conversation;
   const title = titleOf(conversation, chat.userId);
   const hasMembers = info?.state === "member" && (info.kind === "group" || info.kind === "room");
@@ -53,6 +55,8 @@ export function Header({ conversation }: { conversation: Conversation }) {
           )}
         </span>
       </div>
+      <IconButton name="search" label="Search this conversation" onClick={() => setShowsSearch(true)} />
+      {showsSearch && <SearchDialog conversationId={id} onClose={() => setShowsSearch(false)} />}
       {hasMembers && <IconButton name="friends" label="Members" onClick={() => setShowsMembers(true)} />}
       {hasMembers && showsMembers && (
         <MembersDialog conversation={conversation} onClose={() => setShowsMembers(false)} />
