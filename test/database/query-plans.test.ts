@@ -5,6 +5,7 @@ import { nextInList } from "../../logic/features/conversations/list-order.js";
 import { levelFor } from "../../logic/features/conversations/positions.js";
 import { findUnread } from "../../logic/features/conversations/unread-total.js";
 import { entriesSince } from "../../logic/features/sync/inbox-changes.js";
+import { followsOf, IS_CURRENT, isInConversation } from "../../logic/features/threads/follows.js";
 import { describeStandalone } from "../support/index.js";
 
 /** A look-up that used only the conversation's key would read a whole group, or a whole log, to find one row. */
@@ -14,6 +15,8 @@ describeStandalone("query plans", {}, (server) => {
     ["events", { conversation: 1, seq: 2 }],
     ["events", { conversation: 1, sender: "bob", client_id: "first" }],
     ["mentions", { conversation: 1, user_id: "bob", seq: 2 }],
+    ["thread_runs", { conversation: 1, to_seq: 2 }],
+    ["thread_follows", { conversation: 1, root_seq: 2, user: "default/bob" }],
   ] as const)("SQLite finds %s by every column of %j", async (table, key) => {
     const columns = Object.keys(key);
     const query = openSqlite("never opened").reads.selectFrom(table).selectAll();
@@ -39,6 +42,17 @@ describeStandalone("query plans", {}, (server) => {
   const db = openSqlite("never opened").reads;
   const inbox = { user: qualify("default", "bob"), generation: 1 };
   const list = { ...inbox, inbox, kind: undefined, unreadOnly: false, includeHidden: true, now: 9, limit: 51 };
+
+  const follows = followsOf(db, inbox.user).select("thread_follows.read_seq").where(IS_CURRENT);
+
+  test.each([
+    ["everywhere", follows],
+    ["in one conversation", follows.where(isInConversation(1))],
+  ])("SQLite reads only one user's rows for the threads that they follow %s", async (_where, query) => {
+    const { sql, parameters } = query.compile();
+    const [first] = await server.sql(`EXPLAIN QUERY PLAN ${sql}`, [...parameters]);
+    expect(first!.detail).toMatch(/^SEARCH thread_follows .*\(user=\?\)$/);
+  });
 
   test.each([
     ["the list", nextInList(db, { ...list, after: undefined }), "user=? AND shelf=? AND pinned=? AND active_at"],

@@ -48,6 +48,9 @@ export const followsOf = (db: Db, user: Qualified, index: "by_user" | "primary" 
     .innerJoin("conversations", "conversations.conversation", "thread_follows.conversation")
     .where("thread_follows.user", "=", user);
 
+/** For a query of one user's rows. `+ 0` keeps it from reading those of everyone in the conversation instead. */
+export const isInConversation = (key: number) => sql<boolean>`thread_follows.conversation + 0 = ${key}`;
+
 export const loadFollows = (db: Db, keys: FollowKey[]) =>
   selectInChunks(keys.map(tupleOf), (chunk) => db.selectFrom("thread_follows").selectAll().where(tuplesIn(KEY, chunk)));
 

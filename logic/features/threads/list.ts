@@ -16,7 +16,7 @@ import type { Db } from "../../database/database.js";
 import { loadViews } from "../conversations/summaries.js";
 import { MAX_UNREAD } from "../conversations/unread.js";
 import type { Deps } from "./deps.js";
-import { followsOf, IS_CURRENT, isCurrent } from "./follows.js";
+import { followsOf, IS_CURRENT, isCurrent, isInConversation } from "./follows.js";
 
 export const DEFAULT_PAGE_SIZE = 50;
 /** Threads are described this many at a time, so that a page that fills up early costs no more. */
@@ -44,8 +44,11 @@ async function findCandidates({ database, reader }: Deps, request: ListThreadsRe
     .select(["thread_follows.conversation", "thread_follows.root_seq", "thread_follows.read_seq"])
     .select([ACTIVE_AT.as("listed_at"), sql<number>`count(*) over ()`.as("candidates")])
     .where(IS_CURRENT);
-  if (view) query = query.where("thread_follows.conversation", "=", view.state.key);
-  if (threadSeq) query = query.where("thread_follows.root_seq", "=", threadSeq);
+  if (threadSeq)
+    query = query
+      .where("thread_follows.conversation", "=", view!.state.key)
+      .where("thread_follows.root_seq", "=", threadSeq);
+  else if (view) query = query.where(isInConversation(view.state.key));
   if (unreadOnly) query = query.whereRef("newest_seq", ">", "thread_follows.read_seq");
   if (after)
     query = query.where(

@@ -11,7 +11,7 @@ import type { ContentChange } from "../../core/writer/content-change.js";
 import { selectInChunks, tuplesIn, upsertAll } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
 import type { Tables } from "../../database/tables.js";
-import { writeFollowChanges } from "./follows.js";
+import { isInConversation, writeFollowChanges } from "./follows.js";
 import { findNewFollowers } from "./new-followers.js";
 import { NO_REPLIES, summaryAfter } from "./rules.js";
 
@@ -108,7 +108,7 @@ const readAllWrite = bulkWrite<{ state: ConversationState; userId: string; seq: 
     await db
       .updateTable("thread_follows")
       .set({ read_seq: seq })
-      .where("conversation", "=", state.key)
+      .where(isInConversation(state.key))
       .where("user", "=", qualify(state.ref.app, userId))
       .where("read_seq", "<", seq)
       .execute();

@@ -15,7 +15,8 @@ export async function addThreads(schema: SchemaBuilder): Promise<void> {
   await schema.createTable("thread_runs", {
     columns: { conversation: NUMBER, from_seq: NUMBER, to_seq: NUMBER, min_root_seq: NUMBER },
     key: ["conversation", "from_seq"],
-    indexes: { by_end: ["conversation", "to_seq"] },
+    // SQLite prefers the key to an index that lacks a column, and would read all of a conversation's runs.
+    indexes: { by_end: ["conversation", "to_seq", "min_root_seq"] },
   });
   await schema.createTable("thread_follows", {
     columns: {
