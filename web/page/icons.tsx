@@ -18,6 +18,7 @@ const PATHS = {
   room: "M7 4h10a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8.5 8.5h.1M12 12h.1M15.5 15.5h.1",
   search: "M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM15.5 15.5L20 20",
   send: "M12 19V5M6 11l6-6 6 6",
+  thread: "M4 5h16v11H9l-5 4zM8 9h8M8 12h5",
 };
 export type IconName = keyof typeof PATHS;
 

@@ -6,6 +6,7 @@ import { countDrafts } from "./composer/drafts.js";
 import { LoadMore, usePages } from "./controls/loading.js";
 import { FriendsDialog } from "./dialogs/friends.js";
 import { NewChatDialog } from "./dialogs/new-chat.js";
+import { FollowedThreads } from "./dialogs/threads.js";
 import { IconButton } from "./icons.js";
 import { useApp } from "./app-context.js";
 import { countOf, momentOf, nameOf, summaryOf, titleOf, typingOf } from "./format.js";
@@ -85,6 +86,7 @@ export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () =
         <img src="icon.svg" alt="" width={28} height={28} />
         <h1>Tidings</h1>
         <IconButton name="search" label="Search all conversations" onClick={() => setDialog("search")} />
+        <FollowedThreads />
         <IconButton name="friends" label="Friends" badge={requests} onClick={() => setDialog("friends")} />
         <IconButton name="plus" label="New chat" onClick={() => setDialog("new")} />
       </header>

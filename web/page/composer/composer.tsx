@@ -41,8 +41,8 @@ function AttachedFiles({ writing: { files, setFiles, intent } }: { writing: Writ
   );
 }
 
-export function Composer(props: { conversation: Conversation; writing: Writing; onSent: () => void }) {
-  const { conversation, writing } = props;
+export function Composer(props: { conversation: Conversation; writing: Writing; label?: string; onSent: () => void }) {
+  const { conversation, writing, label } = props;
   const { text, intent, problem } = writing;
   const input = useRef<HTMLTextAreaElement>(null);
   const fileInput = useRef<HTMLInputElement>(null);
@@ -79,7 +79,7 @@ export function Composer(props: { conversation: Conversation; writing: Writing; 
 
   /** Returns whether the key did something other than type. */
   function handleKey({ key, shiftKey }: KeyboardEvent): boolean {
-    const lastOwn = () => conversation.messages.findLast(({ mine, seq, recalled }) => mine && seq && !recalled);
+    const lastOwn = () => writing.messages.findLast(({ mine, seq, recalled }) => mine && seq && !recalled);
     const toEdit = key === "ArrowUp" && !text && !intent && lastOwn();
     if (toEdit) writing.startEdit(toEdit);
     else if (key === "Escape") writing.cancel();
@@ -109,10 +109,10 @@ export function Composer(props: { conversation: Conversation; writing: Writing; 
           ref={input}
           rows={1}
           dir="auto"
-          aria-label="Message"
+          aria-label={label ?? "Message"}
           aria-autocomplete="list"
           {...picker.inputProps}
-          placeholder="Write a message"
+          placeholder={label ?? "Write a message"}
           value={text}
           onInput={readInput}
           onKeyDown={onKeyDown}

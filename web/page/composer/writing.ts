@@ -1,5 +1,5 @@
 // The state of the composer, which a message's own buttons change too.
-import { type Conversation, type Message, TidingsError } from "@tidings/client";
+import { type Conversation, type Message, type Thread, TidingsError } from "@tidings/client";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { newClientId } from "../client-id.js";
 import { explain, useAttempt } from "../problems.js";
@@ -21,8 +21,11 @@ const tidy = (text: string) =>
     .trimEnd()
     .toWellFormed();
 
-export function useWriting(conversation: Conversation) {
-  const { id, info } = conversation;
+export function useWriting(conversation: Conversation, replying?: { thread: Thread; alsoToTimeline: boolean }) {
+  const { info } = conversation;
+  const place = replying?.thread ?? conversation;
+  // A thread has a draft of its own.
+  const id = replying ? `${replying.thread.seq} ${conversation.id}` : conversation.id;
   const attempt = useAttempt();
   const [draft, setDraft] = useState(() => readDraft(id));
   const [chosen, setIntent] = useState<Intent>();
@@ -60,9 +63,10 @@ export function useWriting(conversation: Conversation) {
 
   function sendOne(content: { text?: string; mentions?: string[]; file?: File }): void {
     const clientId = newClientId();
-    conversation.send({ ...content, clientId, replyToSeq: intent?.seq }).catch((error: unknown) => {
+    const message = { ...content, clientId, replyToSeq: intent?.seq, alsoToTimeline: replying?.alsoToTimeline };
+    place.send(message).catch((error: unknown) => {
       // Any other failure shows on the message itself.
-      const failed = conversation.messages.find((message) => message.clientId === clientId);
+      const failed = place.messages.find((message) => message.clientId === clientId);
       if (!failed || !isFree.current || !needsRewording(error)) return;
       takeBack(failed);
       if (content.file) changeDraft({ files: [content.file] });
@@ -103,6 +107,8 @@ export function useWriting(conversation: Conversation) {
   return {
     text: edit?.text ?? draft.text,
     files: draft.files,
+    /** What the conversation or the thread holds. */
+    messages: place.messages,
     intent,
     /** The message that is answered or edited, once it has been fetched. */
     target,

@@ -73,7 +73,8 @@ export function useReading(conversation: Conversation, target?: Target) {
   /** Runs after each render, scroll and resize. */
   function update(): void {
     const view = (viewport.current ??= new Viewport(scroller.current!));
-    const canRead = isLoaded && !document.hidden;
+    // On a phone, an open thread hides the conversation.
+    const canRead = isLoaded && !document.hidden && scroller.current!.clientHeight > 0;
     if (target && isLoaded && revealed.current !== target) {
       revealed.current = target;
       position.isFollowing = position.isOpening = false;

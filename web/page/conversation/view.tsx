@@ -8,6 +8,9 @@ import { ActionButton } from "../controls/action.js";
 import { useLoad } from "../controls/loading.js";
 import { sentenceOf } from "../format.js";
 import type { Target } from "../route.js";
+import { useOpenThread } from "../threads/open-thread.js";
+import { ThreadPanel } from "../threads/panel.js";
+import { OpenThread } from "../threads/thread-link.js";
 import { Header } from "./header.js";
 import { History } from "./history.js";
 import { useReading } from "./reading.js";
@@ -32,6 +35,7 @@ function Outside({ conversation }: { conversation: Conversation }) {
 export function ConversationView({ conversation, target }: { conversation: Conversation; target?: Target }) {
   const reading = useReading(conversation, target);
   const writing = useWriting(conversation);
+  const { thread, replyTarget, openThread } = useOpenThread(conversation, target);
   const { id, info } = conversation;
   const isLobby = id === LOBBY_ID;
 
@@ -41,14 +45,19 @@ export function ConversationView({ conversation, target }: { conversation: Conve
 
   const isOutside = info?.state === "none" && (info.kind === "group" || info.kind === "room");
   return (
-    <main class="conversation" tabIndex={-1}>
-      <Header conversation={conversation} />
-      <History conversation={conversation} reading={reading} writing={writing} />
-      {isOutside ? (
-        <Outside conversation={conversation} />
-      ) : (
-        <Composer conversation={conversation} writing={writing} onSent={reading.onSent} />
-      )}
-    </main>
+    <>
+      <main class="conversation" tabIndex={-1}>
+        <Header conversation={conversation} />
+        <OpenThread.Provider value={isLobby ? undefined : openThread}>
+          <History conversation={conversation} reading={reading} writing={writing} />
+        </OpenThread.Provider>
+        {isOutside ? (
+          <Outside conversation={conversation} />
+        ) : (
+          <Composer conversation={conversation} writing={writing} onSent={reading.onSent} />
+        )}
+      </main>
+      {thread && <ThreadPanel key={thread.seq} thread={thread} target={replyTarget} onClose={() => openThread(0)} />}
+    </>
   );
 }

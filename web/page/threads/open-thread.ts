@@ -1,0 +1,16 @@
+import type { Conversation } from "@tidings/client";
+import { useEffect, useState } from "preact/hooks";
+import type { Target } from "../route.js";
+
+/** Which thread of a conversation is open. Going to a reply opens its thread. */
+export function useOpenThread(conversation: Conversation, target: Target | undefined) {
+  const [chosenSeq, openThread] = useState(0);
+  const targetRootSeq = (target && conversation.messageAt(target.seq)?.threadSeq) ?? 0;
+  useEffect(() => void (targetRootSeq && openThread(targetRootSeq)), [target, targetRootSeq]);
+  const isVisible = chosenSeq > 0 && chosenSeq >= (conversation.info?.minSeq ?? 0);
+  return {
+    thread: isVisible ? conversation.thread(chosenSeq) : undefined,
+    replyTarget: targetRootSeq === chosenSeq ? target : undefined,
+    openThread,
+  };
+}
