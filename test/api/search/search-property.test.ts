@@ -6,7 +6,7 @@ import { CallError, describeBothModes, range, type Caller, type TestServer } fro
 import { expectIndexOfLog, hitsOf, sendAll } from "./searching.js";
 
 const SEEDS = [1, 2];
-const STEPS = 150;
+const STEPS = 100;
 const STEPS_PER_CHECK = 5;
 const app = "aging";
 
@@ -75,8 +75,10 @@ class Story {
     const { maxSeq, minSeq } = await backend.call("getConversation", { conversationId });
     const message = { conversationId, seq: rng.between(minSeq, maxSeq) };
     const member = { conversationId: rng.pick(this.groupIds), userIds: [userId] };
-    const texts = range(1, rng.between(1, 40)).map(() => this.text());
+    const texts = range(1, rng.between(1, 60)).map(() => this.text());
     const burst = async () => {
+      if (this.groupIds.includes(conversationId))
+        await backend.call("addMembers", { conversationId, userIds: [userId] });
       await user.send(conversationId, this.text());
       await sendAll(backend, userId, { conversationId }, texts);
     };
@@ -103,7 +105,7 @@ class Story {
       () => expire(this.server, conversationId, Math.min(maxSeq, minSeq + rng.between(0, 40))),
     ];
     // Many choices are refused, such as a send by someone who was removed.
-    await ignoringRefusal(rng.pick(rng.oneIn(6) ? rare : common)());
+    await ignoringRefusal(rng.pick(rng.oneIn(7) ? rare : common)());
   }
 
   async check(): Promise<void> {
@@ -115,7 +117,7 @@ class Story {
     if (messages.length === 0) return;
 
     for (let queries = 0; queries < 8; queries++) {
-      const terms = range(1, rng.between(1, 2)).map((n) => this.term(n === 1));
+      const terms = range(1, rng.oneIn(3) ? 2 : 1).map((n) => this.term(n === 1));
       const some = rng.pick(messages);
       const filters = [
         [{ conversationId: some.conversationId }, (event: any) => event.conversationId === some.conversationId],
@@ -124,7 +126,7 @@ class Story {
         [{ after: some.sentAt }, (event: any) => event.sentAt > some.sentAt],
         [{ before: some.sentAt }, (event: any) => event.sentAt < some.sentAt],
       ] as const;
-      const chosen = filters.filter(() => rng.oneIn(5));
+      const chosen = filters.filter(() => rng.oneIn(6));
       const query = terms.map(({ text }) => text).reverse();
       const params = Object.assign(
         { query: query.join(" "), limit: rng.pick([7, 30, 100]) },

@@ -1,0 +1,167 @@
+// How long a search takes, and what the index costs. SEARCH='standalone growth' picks parts, as a regular expression.
+import assert from "node:assert/strict";
+import type { SearchPage } from "../../proto/gen/tidings/v1/search.js";
+import { cpuSpentOn } from "../cpu.js";
+import { figure, totalCpuUs } from "../report.js";
+import { timingOf } from "../run-options.js";
+import { startTidings } from "../targets/tidings/target.js";
+import { privateChats } from "../workloads/private.js";
+import { loadCorpora, plainOf, questionsFor, WORST_CASE, type Corpus, type Question } from "./search/corpus.js";
+import { conversationIdOf, History, messagesIn, type Account } from "./search/history.js";
+import { show, withInstallation, type Installation, type User } from "./support/installation.js";
+
+const PAGE = 20;
+const TARGETS = { accountMs: 200, conversationMs: 300, cpuPercent: 10, storagePercent: 50 };
+/** At the full rate of `private`, each chat gets about this many messages between two visits of the indexer. */
+const MESSAGES_PER_VISIT = 75;
+
+const SIZES = {
+  full: { conversations: 1000, head: 200, copies: 5, longHead: 1_000_000, costChats: 4000, queries: 20, seconds: 4 },
+  small: { conversations: 40, head: 200, copies: 1, longHead: 20_000, costChats: 1500, queries: 3, seconds: 1 },
+};
+
+interface Setting {
+  tidings: Installation;
+  history: History;
+  corpora: Corpus[];
+  sizes: (typeof SIZES)["full"];
+}
+
+/** Follows the cursor until the page is full, so that a call that stops early does not count as an answer. */
+async function ask(user: User, params: object, maxCalls: number): Promise<SearchPage["items"]> {
+  const items = [];
+  let cursor = "";
+  let calls = 0;
+  do {
+    const page: SearchPage = await user.call("search", { ...params, cursor, limit: PAGE - items.length });
+    items.push(...page.items);
+    cursor = page.nextCursor;
+    calls++;
+  } while (cursor && items.length < PAGE && calls < maxCalls);
+  return items;
+}
+
+/** Returns a function that times each kind of query, and checks every answer against a scan of the corpus. */
+function timerFor({ tidings, sizes }: Setting, account: Account, where: object, targetMs: number) {
+  const plains = account.corpus.texts.map(plainOf);
+  const countOf = ({ isIn }: Question) =>
+    plains.reduce((sum, plain, i) => sum + (isIn(plain) ? account.uses[i]! : 0), 0);
+  const kinds = Object.entries(questionsFor(account.corpus, sizes.queries));
+  return async () => {
+    const user = await tidings.signIn(account.userId);
+    for (const [kind, questions] of kinds) {
+      const isWorst = kind === WORST_CASE;
+      const times = [];
+      for (const question of isWorst ? questions.slice(0, 2) : questions) {
+        const startedAt = performance.now();
+        const items = await ask(user, { ...where, query: question.query }, isWorst ? 1 : Infinity);
+        times.push(performance.now() - startedAt);
+        assert.equal(items.length, Math.min(PAGE, countOf(question)), `The hits for ${question.query}`);
+        assert(items.every(({ message }) => question.isIn(plainOf(message!.text))));
+      }
+      times.sort((a, b) => a - b);
+      const p95 = times[Math.ceil(0.95 * times.length) - 1]!;
+      const { name } = account.corpus;
+      if (isWorst) show(`${name}, one call of the worst case`, p95, "ms");
+      else show(`${name}, ${kind}, p95`, p95, "ms", targetMs);
+    }
+  };
+}
+
+async function addAccounts({ history, corpora }: Setting, conversations: number, head: number): Promise<Account[]> {
+  const accounts: Account[] = [];
+  await history.whileStopped(async (db) => {
+    for (const corpus of corpora) accounts.push(await history.addAccount(db, corpus, conversations, head));
+  });
+  const startedAt = performance.now();
+  await history.waitUntilIndexed();
+  show(
+    "indexing the history",
+    (1000 * accounts.length * conversations * head) / (performance.now() - startedAt),
+    "a second",
+  );
+  return accounts;
+}
+
+/** One user's whole account, beside some messages of other people, and then beside ten times as many. */
+async function growth(setting: Setting): Promise<void> {
+  const { history, sizes } = setting;
+  const accounts = await addAccounts(setting, sizes.conversations, sizes.head);
+  const timers = accounts.map((account) => timerFor(setting, account, {}, TARGETS.accountMs));
+  let copies = 0;
+  for (const wanted of [sizes.copies, 10 * sizes.copies]) {
+    await history.whileStopped(async (db) => {
+      const copy = async () => {
+        while (copies < wanted) await history.addCopy(db, accounts[copies++ % accounts.length]!);
+      };
+      await Promise.all([copy(), copy()]);
+    });
+    const own = messagesIn(accounts[0]!);
+    console.log(
+      `${figure(own)} messages in ${sizes.conversations} chats, beside ${figure(copies * own)} of other people`,
+    );
+    for (const time of timers) await time();
+  }
+}
+
+async function long(setting: Setting): Promise<void> {
+  const accounts = await addAccounts(setting, 1, setting.sizes.longHead);
+  console.log(`One conversation of ${figure(setting.sizes.longHead)} messages`);
+  for (const account of accounts)
+    await timerFor(setting, account, { conversationId: conversationIdOf(account.userId, 0) }, TARGETS.conversationMs)();
+}
+
+/** The server CPU of one message of the workload `private`, with no index. */
+async function cpuOfSend({ tidings, sizes }: Setting): Promise<number> {
+  const mode = tidings.share ? "cluster" : "standalone";
+  const target = await startTidings(mode, { protocol: "binary", acks: true }, { TIDINGS_SEARCH_INDEX: "false" });
+  const timing = timingOf({ seconds: sizes.seconds, warmUp: sizes.seconds });
+  return totalCpuUs(await privateChats(target, timing).finally(() => target.stop()));
+}
+
+/** Indexing is measured by itself, since a tenth is less than two runs of `private` differ by. */
+async function cost(setting: Setting): Promise<void> {
+  const { tidings, history, corpora, sizes } = setting;
+  const sendUs = await cpuOfSend(setting);
+  show("a private message's server CPU", sendUs, "µs");
+  for (const corpus of corpora) {
+    const before = await history.sizes();
+    const account = await history.whileStopped((db) =>
+      history.addAccount(db, corpus, sizes.costChats, MESSAGES_PER_VISIT),
+    );
+    const messages = messagesIn(account);
+    const logic = tidings.tier("logic")[0]!;
+    const indexing = [
+      { name: logic.role, pid: logic.pid },
+      ...tidings.processes.filter(({ name }) => name === "mysql"),
+    ];
+    // The first part warms the new process up, as the workload's is.
+    const measured = await history.waitUntilIndexed(0.7 * messages);
+    const spent = await cpuSpentOn(() => history.waitUntilIndexed().then(() => measured), indexing);
+    const indexUs = totalCpuUs(spent);
+    show(`${corpus.name}, CPU to index: ${figure(indexUs)} µs`, (100 * indexUs) / sendUs, "%", TARGETS.cpuPercent);
+
+    const after = await history.sizes();
+    const [index, events] = [(after.index - before.index) / messages, (after.events - before.events) / messages];
+    show(
+      `${corpus.name}, storage: ${figure(index)} bytes to ${figure(events)}`,
+      (100 * index) / events,
+      "%",
+      TARGETS.storagePercent,
+    );
+  }
+}
+
+export async function run({ small }: { small: boolean }): Promise<void> {
+  const corpora = loadCorpora();
+  const sizes = small ? SIZES.small : SIZES.full;
+  const wanted = new RegExp(process.env.SEARCH ?? "");
+  for (const mode of ["standalone", "cluster"]) {
+    for (const [name, part] of Object.entries({ growth, long, cost })) {
+      if (!wanted.test(`${mode} ${name}`)) continue;
+      console.log(`search: ${mode} ${name}`);
+      const measure = (tidings: Installation) => part({ tidings, history: new History(tidings), corpora, sizes });
+      await withInstallation(small, measure, { isStandalone: mode === "standalone" });
+    }
+  }
+}
