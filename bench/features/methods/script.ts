@@ -146,6 +146,14 @@ export async function adminRound({ backend, annId }: Participants, size: Size): 
   await backend("listUsers", { limit: count });
   await backend("exportUser", { userId: annId });
   await backend("listJobs", { limit: count });
+  await backend("explain", { userId: userIds[0], messageId });
+  await backend("getUserActivity", { userId: annId });
+  await backend("listProviders");
+  await backend("testNotification", { userId: annId });
+  await backend("listDeadLetters", { limit: count });
+  await backend("retryDeadLetters", { ids: [] });
+  await backend("dropDeadLetters", { ids: [] });
+  await backend("getFeedStatus");
   await backend("getPresence", { userIds });
   await backend("countOnline");
   await backend("listOnline", { limit: count });

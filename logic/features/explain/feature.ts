@@ -18,7 +18,7 @@ import { eraseRecords, expireRecords, noteRecordingStart, readRecordsSince } fro
 import { heldRecorder, storeNotifications } from "./notification-store.js";
 import { explainSettings } from "./settings.js";
 
-const EXPIRY_PAUSE_MS = 5000;
+const EXPIRY_PAUSE_MS = 2000;
 
 /** Only a well-formed id is recorded, since anything else is just something that the user wrote. */
 function conversationOf({ apps }: Deps, { app, userId, request }: RefusedCall): string {
@@ -70,7 +70,12 @@ export const explainFeature = {
       onRefusal(call: RefusedCall) {
         const { app, userId, deviceId, method, error } = call;
         const reason = error instanceof Refusal ? error.reason : "INTERNAL";
-        refusals.addRefusal(qualify(app, userId), { method, reason, deviceId, conversationId: conversationOf(deps, call) });
+        refusals.addRefusal(qualify(app, userId), {
+          method,
+          reason,
+          deviceId,
+          conversationId: conversationOf(deps, call),
+        });
       },
       eraseUser: (user: Qualified) => eraseRecords(deps, user),
       exportUser: (user: Qualified) => exportRecords(deps, user),

@@ -7,6 +7,8 @@ import type { Deps } from "./deps.js";
 
 const TABLES = ["user_activity", "notification_records"] as const;
 const ROWS_PER_DELETE = 400;
+/** A run stops after this long, so that a backlog does not hold up the node's stop. */
+const MAX_RUN_MS = 2000;
 /** Longer than any report takes to arrive. */
 const JUST_ERASED_MS = 60_000;
 /** The row of `installation` that says when recording began. */
@@ -70,7 +72,10 @@ export async function eraseRecords(deps: Deps, user: Qualified): Promise<void> {
 /** Deletes the users' records once more, since a commit may have been under way when they were erased. */
 async function finishErasures(deps: Deps, now: number): Promise<void> {
   const { reads, writes } = deps.database;
-  const due = reads.selectFrom("just_erased").selectAll().where("erased_at", "<", now - JUST_ERASED_MS);
+  const due = reads
+    .selectFrom("just_erased")
+    .selectAll()
+    .where("erased_at", "<", now - JUST_ERASED_MS);
   for (const { user, erased_at } of await due.limit(ROWS_PER_DELETE).execute()) {
     await deleteRecordsOf(deps, user);
     await writes.deleteFrom("just_erased").where("user", "=", user).where("erased_at", "=", erased_at).execute();
@@ -89,7 +94,8 @@ export async function expireRecords(deps: Deps): Promise<void> {
       .where("recorded_at", "<", now - settings.recordKeepMs)
       .orderBy("recorded_at")
       .limit(ROWS_PER_DELETE);
-    while (owns("records")) {
+    const deadline = performance.now() + MAX_RUN_MS / TABLES.length;
+    while (performance.now() < deadline) {
       const last = (await oldest.execute()).at(-1);
       if (!last) break;
       await transact(({ db }) => db.deleteFrom(table).where("recorded_at", "<=", last.recorded_at).execute());

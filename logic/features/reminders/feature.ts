@@ -5,8 +5,7 @@ import { dropBefore, enqueueMessages } from "./queue.js";
 import { ReminderSender } from "./reminder-sender.js";
 import { MAX_AFTER_MS, MAX_OVERDUE_MS, reminderAppSettings } from "./settings.js";
 
-/** A reminder is late by up to a twentieth of its wait. A busy group's members are gone through once in that time. */
-const pauseFor = (afterMs: number) => Math.min(Math.max(afterMs / 20, 100), 30_000);
+const PAGE_PAUSE_MS = 100;
 
 /** It also covers apps that were removed, or whose reminders were turned off. */
 async function dropOverdue({ apps, database, clock, log }: Deps): Promise<void> {
@@ -28,8 +27,7 @@ function createReminders(deps: Deps): FeatureInstance {
     if (!unreadReminder) continue;
     reminded.add(name);
     const sender = new ReminderSender(deps, app, unreadReminder);
-    const pauseMs = pauseFor(unreadReminder.afterMs);
-    jobs.push({ name: `send the reminders of app ${name}`, pauseMs, run: () => sender.run() });
+    jobs.push({ name: `send the reminders of app ${name}`, pauseMs: PAGE_PAUSE_MS, run: () => sender.run() });
   }
   return {
     jobs,

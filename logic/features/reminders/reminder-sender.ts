@@ -13,6 +13,9 @@ import { dequeue, readDue } from "./queue.js";
 const FIRST_BACKOFF_MS = 1000;
 const MAX_BACKOFF_MS = 5 * 60_000;
 
+/** A reminder is late by up to a twentieth of its wait. A busy group's members are gone through once in that time. */
+const pauseFor = (afterMs: number) => Math.min(afterMs / 20, 30_000);
+
 interface Reminder {
   json: string;
   row: Omit<Tables["reminders"], "sent_at">;
@@ -56,7 +59,7 @@ function reminderOf(
 export class ReminderSender {
   private readonly webhook: Dependency;
   private failures = 0;
-  private retryAt = 0;
+  private nextRunAt = 0;
 
   constructor(
     private readonly deps: Deps,
@@ -67,19 +70,18 @@ export class ReminderSender {
     this.webhook = Dependencies.of(deps.metrics).named(name, probeOf(settings.url));
   }
 
-  /** Works through what is due, on the one node that owns this app's reminders. */
+  /** Takes one page of what is due, on the one node that owns this app's reminders. */
   async run(): Promise<void> {
     const { database, clock, owns } = this.deps;
     const { name } = this.app;
-    const dueBy = clock.now() - this.settings.afterMs;
-    while (owns(`reminders of ${name}`) && performance.now() >= this.retryAt) {
-      const { ids, ranges, isFull } = await readDue(database.reads, name, dueBy);
-      for await (const candidates of findCandidates(database.reads, name, ranges)) {
-        for (const request of inRequests(await this.decide(candidates))) await this.send(request);
-      }
-      await dequeue(database.writes, ids);
-      if (!isFull) return;
+    const { afterMs } = this.settings;
+    if (performance.now() < this.nextRunAt || !owns(`reminders of ${name}`)) return;
+    const { ids, ranges, isFull } = await readDue(database.reads, name, clock.now() - afterMs);
+    for await (const candidates of findCandidates(database.reads, name, ranges)) {
+      for (const request of inRequests(await this.decide(candidates))) await this.send(request);
     }
+    await dequeue(database.writes, ids);
+    if (!isFull) this.nextRunAt = performance.now() + pauseFor(afterMs);
   }
 
   private async decide({ jobs, lastSeqOf }: Candidates): Promise<Reminder[]> {
@@ -125,7 +127,7 @@ export class ReminderSender {
       this.failures = 0;
     } catch (error) {
       this.failures++;
-      this.retryAt = performance.now() + Math.min(waitMs, MAX_BACKOFF_MS);
+      this.nextRunAt = performance.now() + Math.min(waitMs, MAX_BACKOFF_MS);
       throw error;
     }
   }

@@ -102,6 +102,27 @@ describeBothModes("unread reminders", setup, (server) => {
     expect(await server.sql("SELECT seq FROM reminders WHERE user = ?", [`shop/${out}`])).toEqual([]);
   });
 
+  test("a reply in a followed thread goes by that thread's read mark, and explain knows of reminders", async () => {
+    const [alice, bob] = server.users("alice", "bob");
+    const { conversationId, seq: threadSeq } = await as(bob).send(alice, "a question");
+    const reply = (text: string) => as(alice).send(bob, text, { threadSeq });
+    const first = await reply("first");
+    await webhook.text(bob, "first");
+    const second = await reply("second");
+    await drained();
+    const explained = [first, second].map(async ({ messageId }) => {
+      const { steps } = await server.admin(SHOP).call("explain", { userId: bob, messageId });
+      return steps.at(-1).code;
+    });
+    expect(await Promise.all(explained)).toEqual(["REMINDED", "ALREADY_REMINDED"]);
+
+    await as(bob).call("markRead", { conversationId, threadSeq, seq: second.seq });
+    await reply("third");
+    await drained();
+    expect(webhook.texts(bob)).toEqual(["first", "third"]);
+    expect(new Set(webhook.for(bob).map(({ payload }) => payload.id)).size).toBe(2);
+  });
+
   test("each member of a large group gets one, beside the users of small chats", async () => {
     const [alice, bob, carol] = server.users("alice", "bob", "carol");
     const members = range(1, 700).map((n) => `${alice}-member-${n}`);
