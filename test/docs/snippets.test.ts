@@ -30,6 +30,14 @@ describeStandalone("the code in the docs", { env: { TIDINGS_FEED_STREAM: "true" 
     expect(await run(start, ...blocks("docs/guide/threads.md", "js"), "await chat.close();")).toBe("Lunch? 2 0\n");
   });
 
+  test("docs/guide/search.md runs", async () => {
+    const start = `import { Tidings } from "@tidings/client";
+      const chat = new Tidings({ url: "${server.nodes[0]!.wsUrl}", token: "${server.token("search")}" });`;
+    expect(await run(start, ...blocks("docs/guide/search.md", "js"), "await chat.close();")).toBe(
+      "[ 'Café', 'Cent' ]\n",
+    );
+  });
+
   test("docs/guide/backend.md runs", async () => {
     const archive = `const archive = (id, { message }) => message.text === "Ten minutes!" && tidings.close();`;
     const output = await run(archive, ...blocks("docs/guide/backend.md", "js"), "console.log(token);");
