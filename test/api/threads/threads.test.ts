@@ -94,13 +94,13 @@ describeBothModes("threads", setup, (server) => {
       });
       expect(await unreadOf(alice)).toBe(1);
       const rootRecall = await ask(alice, "recall", { seq: threadSeq });
-      await reply(bob, "still here");
+      const last = await reply(bob, "still here");
 
       expect(await summaryFor(alice)).toMatchObject({ replyCount: 2 });
       expect(seqs((await ask(alice, "pull", { timelineOnly: true })).items)).toEqual([1, threadSeq, rootRecall.seq]);
       const { items } = await ask(alice, "pull", { threadSeq });
       expect(texts(items)).toEqual(["", "stream", "still here"]);
-      expect(seqs(items)).toEqual([...range(threadSeq + 1, recall.seq), rootRecall.seq + 1]);
+      expect(seqs(items)).toEqual([...range(threadSeq + 1, recall.seq), last.seq]);
       await eventually(async () => expect(await placesWith(server, "thread-marker")).toEqual([]));
     });
 

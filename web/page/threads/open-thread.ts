@@ -6,7 +6,9 @@ import type { Target } from "../route.js";
 export function useOpenThread(conversation: Conversation, target: Target | undefined) {
   const [chosenSeq, openThread] = useState(0);
   const targetRootSeq = (target && conversation.messageAt(target.seq)?.threadSeq) ?? 0;
-  useEffect(() => void (targetRootSeq && openThread(targetRootSeq)), [target, targetRootSeq]);
+  useEffect(() => {
+    if (targetRootSeq) openThread(targetRootSeq);
+  }, [target, targetRootSeq]);
   const isVisible = chosenSeq > 0 && chosenSeq >= (conversation.info?.minSeq ?? 0);
   return {
     thread: isVisible ? conversation.thread(chosenSeq) : undefined,
