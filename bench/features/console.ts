@@ -12,6 +12,7 @@ import { type Installation, show, withInstallation } from "./support/installatio
 import { insert, planFor, seed, SEEDED_TEXT, type Seeded } from "./support/seed.js";
 
 const TARGET_MS = 1000;
+const TIMEOUT_MS = 20_000;
 const REPEATS = 3;
 const app = "default";
 
@@ -78,8 +79,13 @@ async function timeLoad(page: Page, url: string, text: string): Promise<number> 
   await page.goto("about:blank");
   const startedAt = performance.now();
   await page.goto(url, { waitUntil: "commit" });
-  const isShown = `document.querySelector("main")?.textContent.includes(${JSON.stringify(text)})`;
-  await page.waitForFunction(`${isShown} && !document.querySelector(".loading")`);
+  // Playwright's own waits back off to half a second, and this one looks at every frame.
+  await page.evaluate(`new Promise(function look(resolve, reject) {
+    const main = document.querySelector("main")?.textContent ?? "";
+    if (main.includes(${JSON.stringify(text)}) && !document.querySelector(".loading")) resolve();
+    else if (performance.now() > ${TIMEOUT_MS}) reject(new Error(main));
+    else requestAnimationFrame(() => look(resolve, reject));
+  })`);
   const ms = performance.now() - startedAt;
   assert.deepEqual(await page.locator(".failed").allTextContents(), []);
   return ms;

@@ -15,7 +15,7 @@ export function Activity({ activity }: { activity: UserActivity }) {
           rows={connections}
           empty="No recent sign-in is recorded."
           columns={{
-            Device: ({ deviceId, platform }) => <bdi>{deviceId || platform || "No device id"}</bdi>,
+            Device: ({ deviceId, platform }) => <bdi>{deviceId || platform || "Unnamed"}</bdi>,
             "Signed in": ({ connectedAt }) => <Time at={connectedAt} />,
             Ended: ({ reason, text, disconnectedAt }) =>
               reason ? (

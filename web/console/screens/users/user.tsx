@@ -75,7 +75,7 @@ function Sessions({ userId }: Props) {
             columns={{
               Device: ({ deviceId, platform }) => (
                 <>
-                  <bdi>{deviceId || "No device id"}</bdi> {platform && <Tag>{platform}</Tag>}
+                  <bdi>{deviceId || "Unnamed"}</bdi> {platform && <Tag>{platform}</Tag>}
                 </>
               ),
               Connected: ({ connectedAt }) => <Time at={connectedAt} />,
