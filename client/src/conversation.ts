@@ -12,6 +12,8 @@ import { kindOf } from "./base/ids.js";
 import type { CallOptions } from "./base/task-scope.js";
 import type { Pieces } from "./base/text-pipe.js";
 import type { Params } from "./connection/methods.js";
+import { setAvatar } from "./sending/avatar.js";
+import type { UploadFile } from "./sending/upload.js";
 import type { Draft } from "./sending/unsent.js";
 import { pipeToStream } from "./sending/stream.js";
 import type { ConversationInfo } from "./model/info.js";
@@ -246,9 +248,12 @@ export class Conversation {
     }));
   }
 
-  /** Returns a short-lived URL to a message's attachment. */
-  getDownloadUrl(seq: number, options?: CallOptions): Promise<Download> {
-    return this.#call("getDownloadUrl", { seq }, options);
+  /** Returns a short-lived URL to a message's attachment, or with `thumbnail` to a photo's small version. */
+  getDownloadUrl(
+    seq: number,
+    { thumbnail, ...options }: CallOptions & { thumbnail?: boolean } = {},
+  ): Promise<Download> {
+    return this.#call("getDownloadUrl", { seq, thumbnail }, options);
   }
 
   readBy(seq: number, page: { cursor?: string; limit?: number } = {}, options?: CallOptions): Promise<ReadByResponse> {
@@ -263,6 +268,12 @@ export class Conversation {
   /** Changes its settings, for everyone. A field that is left out keeps its value. */
   async update(settings: Settings, options?: CallOptions): Promise<void> {
     await this.#call("updateConversation", { settings }, options);
+  }
+
+  /** Uploads a picture, and makes it the avatar of a group or a room. It may take five minutes, unless `options` say otherwise. */
+  setAvatar(file: UploadFile, options?: CallOptions): Promise<void> {
+    const set = (avatar: string, limits: CallOptions) => this.update({ avatar }, limits);
+    return this.#core.whenOpen(options, () => setAvatar(this.#core, { conversationId: this.id, file }, options, set));
   }
 
   /** Joins, accepts an invitation or asks to join. A lobby stays joined across reconnects. */

@@ -15,6 +15,8 @@ import { SEND_TIMEOUT_MS } from "./sending/unsent.js";
 import type { Fetch } from "./connection/http.js";
 import { defaultPlatform, defaultWebSocket, watchPage } from "./host.js";
 import { TabGroup } from "./storage/tab-group.js";
+import { AvatarUrls } from "./sync/avatar-urls.js";
+import { Profiles } from "./sync/profiles.js";
 import { OpenConversations } from "./sync/open-conversations.js";
 import { Outbox } from "./sending/outbox.js";
 import { SyncEngine } from "./sync/sync-engine.js";
@@ -48,6 +50,8 @@ export class Core implements Context {
   readonly openConversations: OpenConversations;
   readonly typists: Typists;
   readonly presence: WatchedPresence;
+  readonly profiles: Profiles;
+  readonly avatarUrls: AvatarUrls;
   state: State = "connecting";
   userId = "";
 
@@ -100,6 +104,8 @@ export class Core implements Context {
     this.persistence = new Persistence(this, this.tabs, () => this.sync.syncNow());
     this.typists = new Typists(this);
     this.presence = new WatchedPresence(this);
+    this.profiles = new Profiles(this);
+    this.avatarUrls = new AvatarUrls(this);
     this.sync = new SyncEngine(this, this.persistence, {
       replayUnread: options.replayUnread ?? false,
       conversationLimit: options.conversationLimit ?? DEFAULT_CONVERSATION_LIMIT,
@@ -201,6 +207,7 @@ export class Core implements Context {
   #catchUp(epoch?: string): void {
     this.sync.catchUp(epoch);
     this.presence.rewatch();
+    this.profiles.rewatch();
     // No sync reports what the user has followed or read on another device.
     for (const { threads } of this.sync.conversations.all()) for (const thread of threads.all()) thread.outdate();
   }
@@ -214,6 +221,7 @@ export class Core implements Context {
     else if (listChanged) sync.receiveListItem(listChanged);
     else if (presence) this.presence.receive(presence);
     else if (broadcast) emitter.emit("broadcast", broadcast);
+    else if (packet.profileChanged) this.profiles.receive(packet.profileChanged);
     else if (packet.resync) this.#catchUp();
     else if (threadFollow) {
       const cache = sync.conversations.find(threadFollow.conversationId);

@@ -1,5 +1,6 @@
 import type { Friend, FriendRequest, Profile } from "../../proto/gen/tidings/v1/people.js";
 import type { Presence } from "../../proto/gen/tidings/v1/presence.js";
+import { isId } from "./base/ids.js";
 import { encodeParams } from "./connection/methods.js";
 import type { Core } from "./core.js";
 import type { CallOptions } from "./base/task-scope.js";
@@ -31,6 +32,15 @@ export class People {
   /** The ids of the users whom this user has blocked. */
   get blocked(): string[] {
     return this.#blocked();
+  }
+
+  /**
+   * A user's name, avatar and data, kept current. It is undefined until it has been fetched, together with the others that
+   * were asked for. Call it while drawing, and again after each `change`.
+   */
+  profileOf(userId: string): Profile | undefined {
+    // One id that the server refuses would fail the call for all the others.
+    return isId(userId) ? this.#core.profiles.get(userId) : undefined;
   }
 
   /** A watched user's presence, as last heard. Undefined means unknown, not offline. */

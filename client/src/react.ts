@@ -20,6 +20,7 @@ import {
   type Events,
   type Message,
   type Presence,
+  type Profile,
   type Thread,
   Tidings,
   type TidingsOptions,
@@ -186,6 +187,16 @@ export function usePresence(userId: string | undefined): Presence | undefined {
   const chat = useTidings();
   useEffect(() => (userId ? chat?.people.subscribe([userId]) : undefined), [chat, userId]);
   return useChatState(({ people }) => people.presenceOf(userId ?? ""));
+}
+
+/** A user's name, avatar and data, kept current. Undefined until it has been fetched. */
+export function useProfile(userId: string | undefined): Profile | undefined {
+  return useChatState(({ people }) => people.profileOf(userId ?? ""));
+}
+
+/** The URL for a profile's or a conversation's `avatar`. */
+export function useAvatarUrl(avatar: string | undefined): string | undefined {
+  return useChatState((chat) => chat.avatarUrl(avatar));
 }
 
 /** Listens to one of the client's events while the component is mounted. */

@@ -55,7 +55,7 @@ export class Tidings {
       ...invitation!,
     }));
     this.people = new People(core);
-    this.account = new Account(core.connection);
+    this.account = new Account(core);
     this.ready = core.tasks.run({}, () => core.sync.synced);
     // Awaiting `ready` is optional, so its rejection must not count as unhandled.
     this.ready.catch(() => undefined);
@@ -173,6 +173,14 @@ export class Tidings {
   /** Finds messages by their text and file name. `loadAround` then shows one in its conversation. */
   search(query: string | Search, options?: CallOptions): Promise<SearchResults> {
     return search(this.#core, typeof query === "string" ? { query } : query, options);
+  }
+
+  /**
+   * The URL for a profile's or a conversation's `avatar`. For an uploaded one it is undefined until it has been fetched,
+   * so call it again after each `change`. Any other value is returned as it is.
+   */
+  avatarUrl(avatar: string | undefined): string | undefined {
+    return avatar ? this.#core.avatarUrls.get(avatar) : undefined;
   }
 
   /** Calls any method of the `Chat` API as it is, with the same waiting and retrying as every other call. */

@@ -1,4 +1,4 @@
-import type { Tidings } from "@tidings/client";
+import type { Message, Tidings } from "@tidings/client";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 
@@ -16,6 +16,8 @@ export interface AppContextValue {
   chat: Tidings;
   /** Shows a conversation, or with "" none. With `seq`, it goes to that message. */
   open: (conversationId: string, seq?: number) => void;
+  /** Asks where to forward a message. */
+  forward: (message: Message) => void;
   confirm: (question: Question) => void;
 }
 

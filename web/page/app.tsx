@@ -1,10 +1,12 @@
-import type { Tidings } from "@tidings/client";
+import type { Message, Tidings } from "@tidings/client";
 import { useEffect, useReducer, useState } from "preact/hooks";
 import { BOT_ID } from "../dev-ids.js";
 import { AppContext, type Question } from "./app-context.js";
 import { ConversationView } from "./conversation/view.js";
 import { ConfirmDialog } from "./dialogs/confirm.js";
+import { ForwardDialog } from "./dialogs/forward.js";
 import { titleOf } from "./format.js";
+import { takeNamesFrom } from "./names.js";
 import { explain, ProblemContext } from "./problems.js";
 import { useRoute } from "./route.js";
 import { Sidebar } from "./sidebar.js";
@@ -48,12 +50,13 @@ function Messenger({ chat, onSignOut }: Props) {
   const { unread, userId } = chat;
   const { openId, target, open } = useRoute(userId, chat.with(BOT_ID).id);
   const [question, confirm] = useState<Question>();
+  const [forwarded, forward] = useState<Message>();
 
   useEffect(() => void (document.title = `${unread ? `(${unread}) ` : ""}${userId} · Tidings`), [unread]);
   useEffect(() => confirm(undefined), [openId]);
 
   return (
-    <AppContext.Provider value={{ chat, open, confirm }}>
+    <AppContext.Provider value={{ chat, open, forward, confirm }}>
       <div class={`app ${openId ? "has-open" : ""}`}>
         <Sidebar openId={openId} onSignOut={onSignOut} />
         {openId ? (
@@ -64,6 +67,7 @@ function Messenger({ chat, onSignOut }: Props) {
           </main>
         )}
       </div>
+      {forwarded && <ForwardDialog message={forwarded} onClose={() => forward(undefined)} />}
       {question && <ConfirmDialog question={question} onClose={() => confirm(undefined)} />}
     </AppContext.Provider>
   );
@@ -72,6 +76,7 @@ function Messenger({ chat, onSignOut }: Props) {
 export function App({ chat, onSignOut }: Props) {
   const [note, setNote] = useState({ text: "" });
   const showNote = (text: string) => setNote({ text });
+  takeNamesFrom(chat.people);
   useRedraw(chat);
   useEffect(() => chat.on("broadcast", setNote), []);
   useEffect(

@@ -1,8 +1,9 @@
 import type { Conversation, Presence } from "@tidings/client";
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { Icon, type IconName } from "./icons.js";
 import { useApp } from "./app-context.js";
-import { titleOf } from "./format.js";
+import { peerOf } from "./format.js";
+import { nameOf, profileOf } from "./names.js";
 
 const KIND_ICONS: Record<string, IconName | undefined> = { lobby: "lobby", room: "room", group: "friends" };
 const letters = new Intl.Segmenter();
@@ -18,11 +19,20 @@ export function usePresence(userId: string | undefined): Presence | undefined {
   return userId && chat.state === "online" ? chat.people.presenceOf(userId) : undefined;
 }
 
+/** Covers the letter or the icon behind it. The page loads only uploaded avatars, and none from other sites. */
+function Picture({ avatar = "" }: { avatar?: string }) {
+  const { chat } = useApp();
+  const [brokenUrl, setBrokenUrl] = useState("");
+  const url = avatar.startsWith("tidings:") ? chat.avatarUrl(avatar) : undefined;
+  return url && url !== brokenUrl ? <img src={url} alt="" loading="lazy" onError={() => setBrokenUrl(url)} /> : null;
+}
+
 export function Avatar({ userId, showsPresence = true }: { userId: string; showsPresence?: boolean }) {
   const isOnline = usePresence(showsPresence ? userId : undefined)?.online;
   return (
     <span class="avatar" style={{ "--hue": hueOf(userId) }}>
-      <span aria-hidden="true">{letters.segment(userId).containing(0)?.segment.toUpperCase()}</span>
+      <span aria-hidden="true">{letters.segment(nameOf(userId)).containing(0)?.segment.toUpperCase()}</span>
+      <Picture avatar={profileOf(userId)?.avatar} />
       {isOnline && <span class="online" role="img" aria-label="online" />}
     </span>
   );
@@ -31,10 +41,11 @@ export function Avatar({ userId, showsPresence = true }: { userId: string; shows
 export function ConversationAvatar({ conversation }: { conversation: Conversation }) {
   const { chat } = useApp();
   const icon = KIND_ICONS[conversation.id.split(":")[0]!];
-  if (!icon) return <Avatar userId={titleOf(conversation, chat.userId)} />;
+  if (!icon) return <Avatar userId={peerOf(conversation.id, chat.userId)!} />;
   return (
     <span class="avatar place" style={{ "--hue": hueOf(conversation.id) }}>
       <Icon name={icon} />
+      <Picture avatar={conversation.info?.settings?.avatar} />
     </span>
   );
 }

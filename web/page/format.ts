@@ -1,9 +1,11 @@
 // Formats conversations, messages, times and sizes as text.
 import type { Conversation, Hold, MembershipChange, Message, Presence } from "@tidings/client";
 import { LOBBY_ID, ROOM_ID } from "../dev-ids.js";
+import { nameOf } from "./names.js";
+
+export { nameOf };
 
 const PLACE_NAMES: Record<string, string | undefined> = { [LOBBY_ID]: "Lobby", [ROOM_ID]: "Arcade" };
-const SYSTEM_NAME = "System";
 /** A sentence names this many people, and counts the rest. */
 const MAX_NAMED = 3;
 
@@ -17,7 +19,6 @@ export const isSameDay = (a: number, b: number) => new Date(a).toDateString() ==
 export const timeOf = (at: number) => clock.format(at);
 export const dayOf = (at: number) => (isSameDay(at, Date.now()) ? "Today" : longDate.format(at));
 export const momentOf = (at: number) => (isSameDay(at, Date.now()) ? clock : shortDate).format(at);
-export const nameOf = (userId: string) => userId || SYSTEM_NAME;
 
 export const countOf = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -45,9 +46,12 @@ export function titleOf({ id, info }: Conversation, userId: string): string {
 export function sentenceOf({ action, senderId, userIds, role }: MembershipChange, userId: string): string {
   const actor = senderId === userId ? "You" : nameOf(senderId);
   const others = userIds.filter((each) => each !== userId);
-  const names = others.length < userIds.length ? ["you", ...others] : others;
+  const names = others.length < userIds.length ? [userId, ...others] : others;
   const rest = names.length > MAX_NAMED ? [countOf(names.length - MAX_NAMED, "other")] : [];
-  const people = list.format([...names.slice(0, MAX_NAMED), ...rest]);
+  const people = list.format([
+    ...names.slice(0, MAX_NAMED).map((each) => (each === userId ? "you" : nameOf(each))),
+    ...rest,
+  ]);
   const title = { owner: "the owner", admin: "an admin" }[role ?? ""] ?? "an ordinary member";
   return {
     created: `${actor} started this conversation`,
@@ -61,8 +65,10 @@ export function sentenceOf({ action, senderId, userIds, role }: MembershipChange
   }[action];
 }
 
-export function summaryOf({ recalled, text, attachment, type }: Message): string {
+export function summaryOf({ recalled, text, attachment, type, forwarded }: Message): string {
   if (recalled) return "Message recalled";
+  // A forward has no content until the server has copied it.
+  if (forwarded && !type) return "A forwarded message";
   return text || (attachment?.name ?? (type === "text" ? "…" : `A message of type ${type}`));
 }
 
@@ -73,7 +79,7 @@ export function holdOf({ reason, until }: Hold): string {
 
 export function typingOf(userIds: readonly string[]): string {
   if (userIds.length > 2) return "Several people are typing…";
-  return userIds.length ? `${userIds.join(" and ")} ${userIds.length > 1 ? "are" : "is"} typing…` : "";
+  return userIds.length ? `${userIds.map(nameOf).join(" and ")} ${userIds.length > 1 ? "are" : "is"} typing…` : "";
 }
 
 /** Says nothing of someone whose presence is not known. */

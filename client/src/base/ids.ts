@@ -1,3 +1,7 @@
+import { byteLength } from "./text.js";
+
+const MAX_ID_BYTES = 128;
+
 import { encodeUtf8 } from "./text.js";
 
 const escape = (part: string) => part.replaceAll("%", "%25").replaceAll(":", "%3A");
@@ -24,3 +28,7 @@ export function randomId(): string {
   else bytes.set(bytes.map(() => Math.random() * 256));
   return btoa(String.fromCharCode(...bytes));
 }
+
+/** Whether the server would take this as a user's id. The system's empty id is none. */
+export const isId = (id: unknown) =>
+  typeof id === "string" && /^[^\p{Cc}\p{Cs}]+$/u.test(id) && byteLength(id) <= MAX_ID_BYTES;

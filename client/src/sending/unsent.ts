@@ -6,7 +6,7 @@ import { randomId } from "../base/ids.js";
 import { encodeParams } from "../connection/methods.js";
 import type { Change } from "../model/change.js";
 import type { Hold, Message } from "../model/message.js";
-import type { UploadFile } from "./upload.js";
+import { checkFile, type UploadFile } from "./upload.js";
 
 /** An unsent message survives a night without a network. If it were sent any later, it would surprise its author. */
 export const SEND_TIMEOUT_MS = 24 * 60 * 60 * 1000;
@@ -48,9 +48,9 @@ function copyArrays<T extends { data?: Uint8Array; mentions?: string[] }>(params
   return { ...params, ...(data && { data: Uint8Array.from(data) }), ...(mentions && { mentions: [...mentions] }) };
 }
 
-function isFile(file: UploadFile): boolean {
-  const { size, type, slice, uri } = file as Partial<Blob & { uri: string }>;
-  return typeof size === "number" && typeof type === "string" && Boolean(slice ?? uri);
+function defaultTypeOf({ file, forwardOf }: Draft): string {
+  if (file) return file.type.startsWith("image/") ? "image" : "file";
+  return forwardOf ? "" : "text";
 }
 
 /** Checks a draft and fixes its `clientId`, under which every attempt is made. */
@@ -58,11 +58,14 @@ export function prepareMessage(conversationId: string, draft: Draft): Prepared {
   if (typeof draft !== "object" || !(draft as unknown))
     throw failure("INVALID_FIELD", "A message must be a string, or an object such as { text }.");
   const { file, keepOrder, ...fields } = draft;
-  if (file && !isFile(file))
-    throw failure("INVALID_FIELD", "file must be a File or a Blob, or in React Native { uri, size, type }.");
+  if (file) checkFile(file);
   if (keepOrder !== undefined && typeof keepOrder !== "boolean")
     throw failure("INVALID_FIELD", "keepOrder must be of type boolean.");
-  const type = fields.type ?? (file ? (file.type.startsWith("image/") ? "image" : "file") : "text");
+  const { forwardOf } = fields;
+  if (file && forwardOf) throw failure("INVALID_FIELD", "A forward has its original's file, and takes no other.");
+  // A whole message may be given. Its content must not be stored, since a recall could not remove it from there.
+  if (forwardOf) fields.forwardOf = { conversationId: forwardOf.conversationId, seq: forwardOf.seq };
+  const type = fields.type ?? defaultTypeOf(draft);
   const params = { ...fields, type, conversationId, clientId: fields.clientId ?? randomId(), clientSentAt: Date.now() };
   encodeParams("send", params);
   return { params: copyArrays(params), keepOrder, upload: file && { file, name: file.name ?? "file" } };
@@ -81,6 +84,7 @@ export function prepareChange(change: Change, epoch: string): Prepared {
 export function preview({ params, upload }: Unsent, senderId: string): Message {
   const attachment = upload && { name: upload.name, contentType: upload.file.type, size: upload.file.size };
   const content = Content.fromPartial(attachment ? { ...params, attachment } : params);
+  if (params.forwardOf) content.forwarded = true;
   return Object.assign(content, {
     conversationId: params.conversationId,
     seq: 0,

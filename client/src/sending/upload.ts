@@ -1,5 +1,5 @@
 import { abortable, onAbort } from "../base/abort.js";
-import { failure, isRetryable } from "../base/error.js";
+import { failure, isRetryable, type TidingsError } from "../base/error.js";
 import { hostOf } from "../base/text.js";
 import type { Context } from "../connection/context.js";
 import { type Fetch, type HttpFailure, readFailure, refusalOf } from "../connection/http.js";
@@ -21,6 +21,12 @@ interface Transfer {
   file: UploadFile;
   signal: AbortSignal;
   onBytes: (sent: number) => void;
+}
+
+export function checkFile(file: UploadFile | undefined): void {
+  const { size, type, slice, uri } = (file ?? {}) as Partial<Blob & { uri: string }>;
+  if (typeof size === "number" && typeof type === "string" && (slice ?? uri)) return;
+  throw failure("INVALID_FIELD", "file must be a File or a Blob, or in React Native { uri, size, type }.");
 }
 
 const contentTypeOf = (file: UploadFile) => file.type || "application/octet-stream";
@@ -91,6 +97,23 @@ async function put({ tasks, customFetch }: Context, transfer: Transfer): Promise
   }
 }
 
+/** Makes one attempt to send the bytes. A refusal that `isTelling` is thrown as it is, and any other as `TRANSFER_FAILED`. */
+export async function putFile(
+  context: Context,
+  transfer: Transfer,
+  isTelling: (refusal: TidingsError) => boolean,
+): Promise<void> {
+  // The signed URL is a credential, so errors name only its host.
+  const transferFailed = (why: string) =>
+    failure("TRANSFER_FAILED", `The upload to ${hostOf(transfer.url)!} failed: ${why}.`);
+  const failed = await put(context, transfer).catch(() => {
+    throw transferFailed("no connection");
+  });
+  if (!failed) return;
+  const refusal = refusalOf(failed);
+  throw refusal && isTelling(refusal) ? refusal : transferFailed(`HTTP ${failed.status}`);
+}
+
 /** Makes one attempt to upload a file for a conversation, and returns its `attachmentId`. */
 export async function upload(
   context: Context,
@@ -100,14 +123,6 @@ export async function upload(
 ): Promise<string> {
   const params = { conversationId, name, size: file.size, contentType: contentTypeOf(file) };
   const { attachmentId, url } = await context.connection.callOnce("createUpload", params, signal);
-  // The signed URL is a credential, so errors name only its host.
-  const transferFailed = (why: string) => failure("TRANSFER_FAILED", `The upload to ${hostOf(url)!} failed: ${why}.`);
-
-  const onBytes = (sent: number) => onProgress(sent / file.size);
-  const failed = await put(context, { url, file, signal, onBytes }).catch(() => {
-    throw transferFailed("no connection");
-  });
-  if (!failed) return attachmentId;
-  const refusal = refusalOf(failed);
-  throw refusal && isRetryable(refusal) ? refusal : transferFailed(`HTTP ${failed.status}`);
+  await putFile(context, { url, file, signal, onBytes: (sent) => onProgress(sent / file.size) }, isRetryable);
+  return attachmentId;
 }

@@ -9,8 +9,8 @@ interface Entry<Value> {
   value: Value | undefined;
   /** By `performance.now()`. */
   usedAt: number;
-  /** It must be fetched, and what an earlier fetch brings is outdated. */
-  isDue: boolean;
+  /** One that is `stale` becomes `due` when it is next read. Either ignores what an earlier fetch brings. */
+  state: "stale" | "due" | "current";
 }
 
 export interface LookupSource<Key> {
@@ -42,6 +42,10 @@ export class LookupCache<Key, Value> {
     const entry = this.#entries.get(key) ?? this.#add();
     if (!entry) return undefined;
     entry.usedAt = performance.now();
+    if (entry.state === "stale") {
+      entry.state = "due";
+      this.#fetchSoon();
+    }
     this.#entries.delete(key);
     this.#entries.set(key, entry);
     return entry.value;
@@ -55,16 +59,15 @@ export class LookupCache<Key, Value> {
   /** It ignores a key that nobody has asked for, or that is to be fetched again. */
   set(key: Key, value: Value): void {
     const entry = this.#entries.get(key);
-    if (entry && !entry.isDue) entry.value = value;
+    if (entry?.state === "current") entry.value = value;
   }
 
-  /** Fetches an entry again. Meanwhile it has the value `shown`. */
+  /** Has an entry fetched again once it is read, so that a reconnect costs only what is on the screen. Until then it is `shown`. */
   refetch(key: Key, shown?: Value): void {
     const entry = this.#entries.get(key);
     if (!entry) return;
     entry.value = shown;
-    entry.isDue = true;
-    this.#fetchSoon();
+    entry.state = "stale";
   }
 
   /** Returns nothing if the cache is full of entries that are in use. */
@@ -75,16 +78,15 @@ export class LookupCache<Key, Value> {
       this.#entries.delete(key);
       this.source.evicted?.(key);
     }
-    this.#fetchSoon();
-    return { value: undefined, usedAt: 0, isDue: true };
+    return { value: undefined, usedAt: 0, state: "stale" };
   }
 
   async #fetchDue(): Promise<void> {
-    const due = [...this.#entries].filter(([, { isDue }]) => isDue);
+    const due = [...this.#entries].filter(([, { state }]) => state === "due");
     const batch = due.slice(-this.source.batchSize);
     if (batch.length === 0) return;
     if (batch.length < due.length) this.#fetchSoon();
-    for (const [, entry] of batch) entry.isDue = false;
+    for (const [, entry] of batch) entry.state = "current";
     const keys = batch.map(([key]) => key);
     await this.context.inBackground((signal) => this.source.fetch(keys, signal)).catch(this.context.report);
   }

@@ -33,10 +33,11 @@ function Bubble({ conversation, message, showsSender, onCancel }: BubbleProps) {
   return (
     <div class="bubble">
       {showsSender && !conversation.id.startsWith("private:") && (
-        <bdi class="sender" style={{ "--hue": hueOf(nameOf(senderId)) }}>
+        <bdi class="sender" style={{ "--hue": hueOf(senderId) }}>
           {nameOf(senderId)}
         </bdi>
       )}
+      {message.forwarded && <span class="forwarded">Forwarded</span>}
       {message.replyToSeq > 0 && <Quote conversation={conversation} message={message} />}
       {message.attachment && <AttachmentView conversation={conversation} message={message} onCancel={onCancel} />}
       {(message.text || !message.attachment) && (
@@ -76,7 +77,7 @@ export function MessageItem({ conversation, message, writing, startsRun, isLast,
       data-seq={seq}
       tabIndex={isLast ? 0 : -1}
     >
-      {showsSender && <Avatar userId={nameOf(senderId)} showsPresence={false} />}
+      {showsSender && <Avatar userId={senderId} showsPresence={false} />}
       <div class="line">
         <Bubble conversation={conversation} message={message} showsSender={showsSender} onCancel={cancel} />
         {hasActions && (

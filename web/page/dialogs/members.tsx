@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { useApp } from "../app-context.js";
 import { Form } from "../controls/action.js";
 import { LoadMore, PAGE_ROWS } from "../controls/loading.js";
+import { PictureButton } from "../controls/picture-button.js";
 import { countOf, titleOf } from "../format.js";
 import { useMembers } from "../members.js";
 import { Dialog, type DialogProps } from "./dialog.js";
@@ -56,6 +57,7 @@ export function MembersDialog({ conversation, onClose }: DialogProps & { convers
   const footer = (
     <>
       <span class="preview">{countOf(memberCount, "member")}</span>
+      {role !== "member" && <PictureButton label="Picture" work={(file) => conversation.setAvatar(file)} />}
       {!managed && (
         <button class="secondary danger" onClick={leave}>
           Leave
