@@ -1,7 +1,7 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { Avatar } from "../avatar.js";
-import type { MessageProps } from "../conversation/message-actions.js";
+import type { MessageProps } from "./message-actions.js";
 import { momentOf } from "../format.js";
 
 /** Opens the thread under a message. There is none inside a thread, or in a lobby. */
