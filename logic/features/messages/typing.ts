@@ -14,6 +14,8 @@ export const typingHandlers = ({ reader, outbox }: Deps): Handler[] => [
     const state = await reader.loadForPosting(caller.conversationIn(request), caller);
     requireCanPost(state, caller, Date.now());
     if (isLobby(state.ref)) throw new Refusal("WRONG_KIND", "A lobby has no typing signals.");
+    // The id would show the other user an `about` that moderation has not judged yet.
+    if (state.ref.about && state.lastMessageSeq === 0) return {};
     const typing = { conversationId: state.ref.id, userId, stopped: request.stopped };
     if (state.memberCount <= MAX_TYPING_AUDIENCE) outbox.signal(signalTo(state, { typing }, { exceptUserId: userId }));
     return {};

@@ -73,8 +73,9 @@ describeBothModes("several chats for one pair", setup, (server) => {
     const sent = await alice.send(bob.id, "", { type: "file", attachmentId, about: "bike" });
     const { conversationId } = sent;
     const ask = about(conversationId);
+    await alice.call("typing", { conversationId: `${conversationId}-unopened` });
     await ask(alice, "typing");
-    await bob.waitFor("typing", (typing) => typing.conversationId === conversationId);
+    expect(await bob.waitFor("typing", () => true)).toMatchObject({ conversationId });
     await bob.call("pin", at(sent));
     await bob.call("ack", { items: [at(sent)] });
     await alice.waitFor("receipt", (each) => each.conversationId === conversationId && each.deliveredSeq === 1);
