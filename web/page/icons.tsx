@@ -8,6 +8,7 @@ const PATHS = {
   down: "M12 5v14M6 13l6 6 6-6",
   edit: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
   file: "M6 3h8l4 4v14H6zM14 3v4h4",
+  forward: "M15 6l5 5-5 5M20 11H10a6 6 0 0 0-6 6v1",
   friends: "M9 5a3 3 0 1 0 0 6 3 3 0 0 0 0-6zM3 19a6 5 0 0 1 12 0M16 5a3 3 0 0 1 0 6M18 14.5a6 5 0 0 1 3 4.5",
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
   lobby: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM3 12h18M12 3q-7 9 0 18M12 3q7 9 0 18",

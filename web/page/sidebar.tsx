@@ -7,6 +7,7 @@ import { LoadMore, usePages } from "./controls/loading.js";
 import { FriendsDialog } from "./dialogs/friends.js";
 import { NewChatDialog } from "./dialogs/new-chat.js";
 import { FollowedThreads } from "./dialogs/threads.js";
+import { ProfileDialog } from "./dialogs/profile.js";
 import { IconButton } from "./icons.js";
 import { useApp } from "./app-context.js";
 import { countOf, momentOf, nameOf, summaryOf, titleOf, typingOf } from "./format.js";
@@ -108,15 +109,17 @@ export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () =
       <footer>
         <Avatar userId={chat.userId} showsPresence={false} />
         <div class="two-lines">
-          <bdi class="title">{chat.userId}</bdi>
+          <bdi class="title">{nameOf(chat.userId)}</bdi>
           <span class="preview">
             {{ online: "Connected", connecting: "Connecting…", closed: "Disconnected" }[chat.state]}
           </span>
         </div>
+        <IconButton name="edit" label="Your profile" onClick={() => setDialog("profile")} />
         <IconButton name="leave" label="Sign out" onClick={signOut} />
       </footer>
       {dialog === "search" && <SearchDialog onClose={closeDialog} />}
       {dialog === "new" && <NewChatDialog onClose={closeDialog} />}
+      {dialog === "profile" && <ProfileDialog onClose={closeDialog} />}
       {dialog === "friends" && <FriendsDialog onClose={closeDialog} />}
     </nav>
   );

@@ -39,7 +39,7 @@ export function Actions({
   writing,
   onClose,
 }: MessageProps & { writing: Writing; onClose: () => void }) {
-  const { confirm } = useApp();
+  const { confirm, forward } = useApp();
   const attempt = useAttempt();
   const bar = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -60,6 +60,7 @@ export function Actions({
         <Reaction key={emoji} conversation={conversation} message={message} emoji={emoji} />
       ))}
       <IconButton name="reply" label="Reply" onClick={() => writing.startReply(message)} />
+      {!message.streaming && <IconButton name="forward" label="Forward" onClick={() => forward(message)} />}
       {message.mine && <IconButton name="edit" label="Edit" onClick={() => writing.startEdit(message)} />}
       {(message.mine || isModerator) && <IconButton name="recall" label="Recall" onClick={recall} />}
     </div>
