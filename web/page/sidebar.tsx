@@ -60,7 +60,7 @@ function Row({ conversation, isOpen, about }: { conversation: Conversation; isOp
 export function Sidebar({ openId, onSignOut }: { openId: string; onSignOut: () => Promise<void> }) {
   const { chat, confirm } = useApp();
   const attempt = useAttempt();
-  const [dialog, setDialog] = useState<"search" | "new" | "friends">();
+  const [dialog, setDialog] = useState<"search" | "new" | "friends" | "profile">();
   const closeDialog = () => setDialog(undefined);
   const requests = chat.people.friendRequests.filter(({ incoming }) => incoming).length;
 
