@@ -34,7 +34,7 @@ export async function runConsole(name: string, options: ConsoleOptions): Promise
         throw new SettingError("The database is of an older release. Start this release's server on it first.");
       if (!options.signOut) return printLink(writes, name, options);
       const count = await signOutOperator(writes, name, app ? [app] : undefined);
-      console.log(`Ended ${count} sessions and links of ${name}.`);
+      console.log(`Signed ${name} out. Sessions and links that ended: ${count}.`);
     },
   );
 }

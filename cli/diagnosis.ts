@@ -133,7 +133,8 @@ async function checkNodes(diagnosis: Diagnosis, redis: Redis, namespace: string)
 
 function checkDeadLetters(diagnosis: Diagnosis, count: number): void {
   diagnosis.line("  dead", `${count} letters`);
-  if (count > 0) diagnosis.problem(`There are ${count} dead letters.`, REMEDIES.deadLetters);
+  const text = count === 1 ? "There is 1 dead letter." : `There are ${count} dead letters.`;
+  if (count > 0) diagnosis.problem(text, REMEDIES.deadLetters);
 }
 
 async function checkQueues(diagnosis: Diagnosis, settings: ClusterSettings, partitions = 0): Promise<void> {

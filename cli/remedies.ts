@@ -15,7 +15,7 @@ export const REMEDIES = {
   unreadQueue: "Start a push node. If one is running, its log says why it cannot take the queue.",
   longQueue: "Add push nodes, or look for a connect node that is slow to confirm.",
   deadLetters:
-    "Read their cause under Deliveries in the console, or with tidings dead-letters list. Fix it, and replay them.",
+    "Read the cause under Deliveries in the console, or with: tidings dead-letters list. Fix it, and then retry.",
 };
 
 /** By the start of the dependency's name. */

@@ -37,7 +37,7 @@ describeCluster(
       await channel.waitForConfirms();
       await connection.close();
 
-      expect((await server.run(["status"])).output).toContain("There are 1 dead letters");
+      expect((await server.run(["status"])).output).toContain("There is 1 dead letter");
       const listed = await server.run(["dead-letters", "list"]);
       expect(JSON.parse(listed.output)).toMatchObject({ cause: "a bug", deliveries: [{ conversationId, seq }] });
       expect((await server.run(["dead-letters", "replay"])).output).toContain("Replayed 1");
@@ -65,7 +65,7 @@ describeStandalone("the operator's commands", {}, (server) => {
     const payload = encode("tidings.internal.v1.DeliveryBatch", { deliveries });
     await server.sql("INSERT INTO outbox (due_at, payload) VALUES (0, ?)", [payload]);
     await node.start();
-    await eventually(async () => expect((await server.run(["status"])).output).toContain("There are 1 dead letters"));
+    await eventually(async () => expect((await server.run(["status"])).output).toContain("There is 1 dead letter"));
     expect(JSON.parse((await server.run(["dead-letters", "list"])).output)).toMatchObject({ deliveries: [{ seq }] });
     expect((await server.run(["dead-letters", "replay"])).output).toContain("another tidings process is using");
 

@@ -82,7 +82,9 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
     for (const caller of [server.admin(), await signInOperator(server, "admin")])
       expect(await caller.call("signOutOperator", { name: "deputy" })).toEqual({ count: 0 });
     expect(await first!.call("signOutOperator", { name: "deputy" })).toEqual({ count: 1 });
-    expect(await linkFromCommand(server, "chief", "--sign-out")).toBe("Ended 1 sessions and links of chief.");
+    expect(await linkFromCommand(server, "chief", "--sign-out")).toBe(
+      "Signed chief out. Sessions and links that ended: 1.",
+    );
     for (const operator of [first!, second!]) expect(await outcome(operator.call("getTraffic"))).toBe("TOKEN_INVALID");
   });
 
