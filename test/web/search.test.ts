@@ -25,6 +25,19 @@ describeStandalone("the chat page: search", { dev: true }, (server) => {
     await eventually(async () => expect(await bob.focused()).toContain("<b>Crème</b> brûlée"));
   });
 
+  test("a reply opens in its thread", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const alice = server.http(aliceId);
+    const { conversationId, seq } = await alice.send(bobId, "lunch?");
+    await alice.send(conversationId, "noodles, please", { threadSeq: seq });
+    const bob = await tabs.enter(bobId, aliceId);
+    await bob.button("Search all conversations").click();
+    await bob.dialog.getByLabel("Words to find").fill("noodle");
+    await bob.dialog.locator("mark").click();
+    await bob.page.getByRole("dialog", { name: "Search" }).waitFor({ state: "detached" });
+    await bob.page.getByText("noodles, please").waitFor();
+  });
+
   test("within one conversation, the list grows as it is scrolled", async () => {
     const [aliceId, bobId, carolId] = server.users("alice", "bob", "carol");
     await sendAll(server.admin(), aliceId, { to: bobId }, numbered(1, 30));

@@ -21,7 +21,7 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-export const pick = <T>(items: ArrayLike<T>, random: () => number) => items[Math.floor(random() * items.length)]!;
+const pick = <T>(items: ArrayLike<T>, random: () => number) => items[Math.floor(random() * items.length)]!;
 
 function cut(pieces: Iterable<string>, maxTexts = Infinity): string[] {
   const texts = [];
@@ -63,7 +63,7 @@ export function loadCorpora(): Corpus[] {
 /** A query, with the test of a plain text that says what it must find. */
 export interface Question {
   query: string;
-  isIn(plain: string): boolean;
+  isIn: (plain: string) => boolean;
 }
 
 /** A text as a plain scan sees it: in lower case, with a space on each side of each word or run. */

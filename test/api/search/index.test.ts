@@ -1,6 +1,7 @@
 // What the index holds, and how it follows the log.
 import { party, placesWith } from "../../support/content.js";
 import { describeBothModes, describeStandalone, eventually, range, seqs, texts } from "../../support/index.js";
+import { fileOf, jsonLines, succeed } from "../../support/installations.js";
 import { expectIndexOfLog, hitsOf, indexed, sendAll } from "./searching.js";
 
 const lines = (count: number) => range(1, count).map((n) => `line ${n}`);
@@ -82,5 +83,24 @@ describeStandalone("history without an index", { env: { TIDINGS_SEARCH_INDEX: "f
     await indexed(server);
     expect(await status()).toMatch(/^Search +100% indexed, 0 events to go$/m);
     expect(await find()).toEqual(["line 7"]);
+  });
+});
+
+describeStandalone("imported history", {}, (server) => {
+  test("it is indexed, and its messages of one moment come in order", async () => {
+    const sentAt = Date.UTC(2015, 0);
+    const said = ["bob", "cat"].flatMap((to) =>
+      lines(400).map((text) => ({ type: "message", senderId: "ann", to, sentAt, text })),
+    );
+    await server.nodes[0]!.stop();
+    await succeed(server, ["import", fileOf(server, jsonLines(said))]);
+    await server.nodes[0]!.start();
+    await indexed(server);
+    expect(await server.count("search_blocks")).toBe(50);
+    const newestFirst = lines(400).reverse();
+    expect(texts(await hitsOf(server.http("ann"), { query: "line", limit: 70 }))).toEqual([
+      ...newestFirst,
+      ...newestFirst,
+    ]);
   });
 });

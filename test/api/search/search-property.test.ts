@@ -39,7 +39,7 @@ const tokensIn = (text = "") => text.split(/[ ,_%\-。\n']+/).flatMap((token) =>
 /** A query, and what it means for a message's tokens. It is made without the server's code. */
 interface Term {
   text: string;
-  isIn(tokens: string[]): boolean;
+  isIn: (tokens: string[]) => boolean;
 }
 
 class Story {
@@ -102,7 +102,7 @@ class Story {
       () => backend.call("removeMembers", member),
       () => user.call("setPreferences", { conversationId, clear: true }),
       () => backend.call("eraseUser", { userId }),
-      () => expire(this.server, conversationId, Math.min(maxSeq, minSeq + rng.between(0, 40))),
+      () => expire(this.server, conversationId, Math.min(maxSeq, Number(minSeq) + rng.between(0, 40))),
     ];
     // Many choices are refused, such as a send by someone who was removed.
     await ignoringRefusal(rng.pick(rng.oneIn(7) ? rare : common)());
