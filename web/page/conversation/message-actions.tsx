@@ -1,10 +1,11 @@
 // The buttons that act on a message.
 import type { Conversation, Message } from "@tidings/client";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import { useApp } from "../app-context.js";
 import { needsRewording, type Writing } from "../composer/writing.js";
 import { IconButton } from "../icons.js";
 import { explain, useAttempt } from "../problems.js";
+import { OpenThread } from "./thread-link.js";
 
 const QUICK_REACTIONS = ["👍", "❤️", "😂", "🎉"];
 
@@ -41,6 +42,7 @@ export function Actions({
 }: MessageProps & { writing: Writing; onClose: () => void }) {
   const { confirm, forward } = useApp();
   const attempt = useAttempt();
+  const openThread = useContext(OpenThread);
   const bar = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     bar.current?.scrollIntoView({ block: "nearest" });
@@ -60,6 +62,9 @@ export function Actions({
         <Reaction key={emoji} conversation={conversation} message={message} emoji={emoji} />
       ))}
       <IconButton name="reply" label="Reply" onClick={() => writing.startReply(message)} />
+      {openThread && !message.threadSeq && (
+        <IconButton name="thread" label="Open thread" onClick={() => openThread(message.seq)} />
+      )}
       {!message.streaming && <IconButton name="forward" label="Forward" onClick={() => forward(message)} />}
       {message.mine && <IconButton name="edit" label="Edit" onClick={() => writing.startEdit(message)} />}
       {(message.mine || isModerator) && <IconButton name="recall" label="Recall" onClick={recall} />}
