@@ -18,7 +18,7 @@ const renderInBrowser = (user: string, url: string, token: string) => `
   import { StrictMode, useCallback, useSyncExternalStore } from "react";
   import { createRoot, hydrateRoot } from "react-dom/client";
   import { Tidings } from "@tidings/client";
-  import { useChatEvent } from "@tidings/client/react";
+  import { useChatEvent, useThread } from "@tidings/client/react";
   console.error = (...args) => reportError(new Error(args.join(" ")));
   window.root = hydrateRoot(document.querySelector("#app"), <StrictMode><App user="${user}" /></StrictMode>);
 
@@ -27,7 +27,9 @@ const renderInBrowser = (user: string, url: string, token: string) => `
     const [heard, setHeard] = useState([]);
     useChatEvent("message", ({ text }) => setHeard((before) => [...before, text]));
     const blocked = useChatState(({ people }) => people.blocked.map((userId) => ({ userId })));
-    return <p>{conversations.length} chats, {blocked.length} blocked, heard {heard.join()}</p>;
+    const { root, messages, unread } = useThread(conversations[0], 1);
+    const thread = messages.length > 0 && \`, \${root?.text} has \${messages[0].text}, \${unread} unread\`;
+    return <p>{conversations.length} chats, {blocked.length} blocked, heard {heard.join()}{thread}</p>;
   }
   window.showRecipe = () => {
     const chat = new Tidings({ url: "${url}", token: "${token}" });
@@ -90,5 +92,10 @@ describeStandalone("the React application of the docs", {}, (server) => {
     await bob.with(aliceId).send("once");
     await server.http(aliceId).call("block", { userId: carolId });
     await eventually(async () => expect(await text()).toBe("2 chats, 1 blocked, heard once"));
+    await bob
+      .with(aliceId)
+      .thread(1)
+      .send({ text: "a reply", mentions: [aliceId] });
+    await shows("m1 has a reply, 1 unread");
   });
 });
