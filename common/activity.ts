@@ -3,7 +3,7 @@ import type { Activity, Connection, RefusedCalls } from "../proto/gen/tidings/in
 import type { Qualified } from "./ids.js";
 
 /** How many connections are kept for a user, and how many kinds of refusal. */
-export const ENTRIES_KEPT = 20;
+const ENTRIES_KEPT = 20;
 /** How often a node reports what it has gathered. */
 export const REPORT_PAUSE_MS = 500;
 /** About 30 MB, which pile up only while the database is slow. */

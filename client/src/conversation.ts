@@ -256,7 +256,12 @@ export class Conversation {
     return this.#call("getDownloadUrl", { seq, thumbnail }, options);
   }
 
-  readBy(seq: number, page: { cursor?: string; limit?: number } = {}, options?: CallOptions): Promise<ReadByResponse> {
+  /** Who has read a message and, with `includeDelivered`, who has received it. */
+  readBy(
+    seq: number,
+    page: { cursor?: string; limit?: number; includeDelivered?: boolean } = {},
+    options?: CallOptions,
+  ): Promise<ReadByResponse> {
     return this.#call("readBy", { ...page, seq }, options);
   }
 

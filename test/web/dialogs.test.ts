@@ -48,6 +48,23 @@ describeStandalone("the chat page: dialogs", { dev: true }, (server) => {
     expect(await alice.page.evaluate(() => document.activeElement === document.body)).toBe(false);
   });
 
+  test("the author of a group's message sees who has read it, and who has only received it", async () => {
+    const [aliceId, bobId, carolId, daveId] = server.users("alice", "bob", "carol", "dave");
+    const conversationId = await server.http(aliceId).createGroup([bobId, carolId, daveId], { name: "Seen" });
+    const { seq } = await server.http(aliceId).send(conversationId, "look");
+    await server.http(bobId).call("markRead", { conversationId, seq });
+    await (await server.connect(carolId)).call("ack", { items: [{ conversationId, seq }] });
+    const readBy = () => server.http(aliceId).call("readBy", { conversationId, seq, includeDelivered: true });
+    await until("Carol's mark", async () => (await readBy()).deliveredCount === 2);
+
+    const alice = await tabs.enter(aliceId, "Seen");
+    await alice.act("look", "Who has seen it");
+    await alice.dialog.getByText("Read by 1, delivered to 2").waitFor();
+    const rows = await alice.dialog.locator(".person .two-lines").allTextContents();
+    expect(rows).toEqual([`${bobId}Read`, `${carolId}Delivered`]);
+    expect(await alice.accessibilityProblems()).toEqual([]);
+  });
+
   test("the members of a big group load page by page, and change as the group does", async () => {
     const [aliceId] = server.users("alice");
     const owner = server.http("zoe");

@@ -38,8 +38,9 @@ export function Actions({
   conversation,
   message,
   writing,
+  onReaders,
   onClose,
-}: MessageProps & { writing: Writing; onClose: () => void }) {
+}: MessageProps & { writing: Writing; onReaders: () => void; onClose: () => void }) {
   const { confirm, forward } = useApp();
   const attempt = useAttempt();
   const openThread = useContext(OpenThread);
@@ -48,6 +49,7 @@ export function Actions({
     bar.current?.scrollIntoView({ block: "nearest" });
   }, []);
   const isModerator = ["owner", "admin"].includes(conversation.info?.role ?? "");
+  const hasReaders = message.mine && /^(group|room):/.test(conversation.id);
   const recall = () =>
     confirm({
       title: "Recall this message?",
@@ -67,6 +69,7 @@ export function Actions({
       )}
       {!message.streaming && <IconButton name="forward" label="Forward" onClick={() => forward(message)} />}
       {message.mine && <IconButton name="edit" label="Edit" onClick={() => writing.startEdit(message)} />}
+      {hasReaders && <IconButton name="checks" label="Who has seen it" onClick={onReaders} />}
       {(message.mine || isModerator) && <IconButton name="recall" label="Recall" onClick={recall} />}
     </div>
   );

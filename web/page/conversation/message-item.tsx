@@ -1,5 +1,7 @@
+import { useState } from "preact/hooks";
 import { Avatar, hueOf } from "../avatar.js";
 import type { Writing } from "../composer/writing.js";
+import { ReadByDialog } from "../dialogs/read-by.js";
 import { Icon, IconButton, type IconName } from "../icons.js";
 import { holdOf, nameOf, summaryOf, timeOf } from "../format.js";
 import { AttachmentView } from "./attachment.js";
@@ -68,6 +70,7 @@ export function MessageItem({ conversation, message, writing, startsRun, isLast,
   const { seq, mine, recalled, status, streaming, senderId } = message;
   const showsSender = !mine && startsRun;
   const hasActions = status === "sent" && !recalled && conversation.info?.state !== "none";
+  const [showsReaders, setShowsReaders] = useState(false);
   const cancel = () => writing.takeBack(message);
   const classes = Object.entries({ message: true, mine, recalled, streaming, first: startsRun });
 
@@ -89,8 +92,15 @@ export function MessageItem({ conversation, message, writing, startsRun, isLast,
           />
         )}
       </div>
+      {showsReaders && <ReadByDialog conversation={conversation} seq={seq} onClose={() => setShowsReaders(false)} />}
       {hasActions && showsActions && (
-        <Actions conversation={conversation} message={message} writing={writing} onClose={() => onActions(0)} />
+        <Actions
+          conversation={conversation}
+          message={message}
+          writing={writing}
+          onReaders={() => setShowsReaders(true)}
+          onClose={() => onActions(0)}
+        />
       )}
       {message.reactions.length > 0 && (
         <div class="reactions">
