@@ -30,8 +30,8 @@ const ALSO: Record<string, string[]> = {
   "admin/explain": ["messageId"],
   "admin/updateProfile": ["userId"],
 };
-/** The scene does not suit these, so they are refused, but not for their fields. */
-const UNSUITED = /^(WRONG_KIND|FRIEND_NOT_FOUND|STREAM_CLOSED)$/;
+/** The scene does not suit every method, so some are refused, but not for their fields. */
+const ACCEPTED = /^(ok|WRONG_KIND|FRIEND_NOT_FOUND|STREAM_CLOSED)$/;
 
 const pushService = new WebhookReceiver();
 beforeAll(() => pushService.start());
@@ -87,11 +87,7 @@ describeStandalone("the OpenAPI document's requests", { apps }, (server) => {
         const { message } = await refusal(call({ ...least, [field]: "unheard of" }));
         expect(message).toBe(`${field} must be one of: ${choices.join(", ")}.`);
       }
-      const result = await call(least).then(
-        () => "ok",
-        ({ reason, message }: any) => (UNSUITED.test(reason) ? "ok" : `${reason}: ${message}`),
-      );
-      expect(result).toBe("ok");
+      expect(await outcome(call(least))).toMatch(ACCEPTED);
     },
   );
 });

@@ -52,7 +52,7 @@ function detailsOf(request: object): Record<string, string> {
 /** One for each user that the request names, and otherwise one. The result can add what the request left out. */
 export function targetsOfChange(method: string, request: Subjects, result: Subjects = {}): Target[] {
   const details = detailsOf(request);
-  if (result.seq) details.seq ??= String(result.seq);
+  if (result.seq && !request.seq) details.seq = String(result.seq);
   if (method === "signOutOperator") details.name = cut(request.name, MAX_ID_BYTES);
   const conversationId = cut([request.conversationId, result.conversationId].find(Boolean), MAX_CONVERSATION_ID_BYTES);
   const reason = cut(request.reason ?? request.note, MAX_REASON_BYTES);

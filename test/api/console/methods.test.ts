@@ -150,7 +150,7 @@ describeBothModes("the console's methods", setup, (server, mode) => {
   test("the traffic adds up every node's sends, connections, latency and refusals", async () => {
     const admin = server.admin();
     const total = (points: any[], of: (point: any) => number | undefined) =>
-      points.reduce((sum, point) => sum + 2 * (of(point) ?? 0), 0);
+      points.reduce<number>((sum, point) => sum + 2 * (of(point) ?? 0), 0);
     const pointAfter = (time: number) =>
       eventually(async () => {
         const { points } = await admin.call("getTraffic", { after: time });
@@ -173,7 +173,7 @@ describeBothModes("the console's methods", setup, (server, mode) => {
       expect(total(points, ({ sends }) => sends)).toBeLessThan(260);
       for (const reason of ["NOT_FOUND", "UNKNOWN_METHOD", "TOKEN_INVALID"])
         expect(total(points, ({ refusals }) => refusals[reason])).toBeGreaterThan(5);
-      expect(points.at(-1).connections).toBe(before.connections + 8);
+      expect(points.at(-1).connections).toBe(Number(before.connections) + 8);
       for (const stage of ["commitMs", "deliveryMs"]) expect(total(points, (point) => point[stage])).toBeGreaterThan(0);
       expect(nodes.map(({ tier }: any) => tier).sort()).toEqual(server.nodes.map(({ role }) => role).sort());
       for (const node of nodes) expect(node.memoryBytes).toBeGreaterThan(1e7);

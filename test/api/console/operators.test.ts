@@ -91,7 +91,7 @@ describeBothModes("operators' sessions and the audit trail", setup, (server) => 
   test("the trail says who did what to whom, with the outcome, and holds no message and no search", async () => {
     const [aliceId, bobId] = server.users("alice", "bob");
     const conversationId = await server.admin().createGroup([aliceId, bobId]);
-    const { seq } = await server.http(aliceId).send(conversationId, "whisper");
+    const { seq }: { seq: number } = await server.http(aliceId).send(conversationId, "whisper");
     const moderator = await signInOperator(server, "moderator");
     for (const limit of [1, 2]) await moderator.call("pull", { conversationId, limit });
     await moderator.call("search", { senderId: aliceId, query: "whisper" });

@@ -11,7 +11,7 @@ export type Params<M extends Method> = Partial<ReturnType<Methods[M]["requestTyp
 export type Result<M extends Method> = ReturnType<Methods[M]["responseType"]["decode"]>;
 export type Call = <M extends Method>(method: M, params?: Params<M>) => Promise<Result<M>>;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly reason: string,
     message: string,
