@@ -4,6 +4,7 @@ import type { Writing } from "../composer/writing.js";
 import { ReadByDialog } from "../dialogs/read-by.js";
 import { Icon, IconButton, type IconName } from "../icons.js";
 import { holdOf, nameOf, summaryOf, timeOf } from "../format.js";
+import { ThreadLink } from "./thread-link.js";
 import { AttachmentView } from "./attachment.js";
 import { Actions, Failure, type MessageProps, Reaction } from "./message-actions.js";
 import { MessageText } from "./message-text.js";
@@ -109,6 +110,7 @@ export function MessageItem({ conversation, message, writing, startsRun, isLast,
           ))}
         </div>
       )}
+      <ThreadLink conversation={conversation} message={message} />
       {message.held && (
         <div class="delay">
           <p role="status">{holdOf(message.held)}</p>
