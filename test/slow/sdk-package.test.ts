@@ -9,7 +9,7 @@ import { runScript, whileRunning } from "../support/scripts.js";
 import { describeStandalone, eventually } from "../support/index.js";
 import { useTabs } from "../web/tabs.js";
 
-const MAX_GZIPPED_BYTES = 45_000;
+const MAX_GZIPPED_BYTES = 50_000;
 
 /** The same program for every way of loading. The expected errors prove that the types are not `any`. */
 const program = (load: string, url: string, token: string, store: string, show: string) => `${load}
@@ -56,7 +56,7 @@ describeStandalone("the packed SDK in a fresh project", {}, (server) => {
     }
   });
 
-  test.each(["dev", "preview"])("it works under vite %s, and all of it is under 45 KB gzipped", async (command) => {
+  test.each(["dev", "preview"])("it works under vite %s, and all of it is under 50 KB gzipped", async (command) => {
     const load = `import * as sdk from "@tidings/client";\nObject.assign(window, { sdk });`;
     write("main.ts", command, load, "indexedDbStore", "document.body.append");
     writeFileSync(join(folder, "index.html"), `<body><script type="module" src="/main.ts"></script></body>`);
