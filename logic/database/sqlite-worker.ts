@@ -53,7 +53,8 @@ function bindable(value: unknown): unknown {
 function run({ sql, parameters, expectedRows }: Statement): StatementOutcome {
   const statement = statements.memo(sql);
   const values = parameters.map(bindable);
-  if (/^(select|with|explain|pragma) /.test(sql)) return { rows: statement.all(values) as Record<string, unknown>[] };
+  if (/^\s*(select|with|explain|pragma)\s/.test(sql))
+    return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
   if (changes !== (expectedRows ?? changes)) throw Object.assign(new Error("a row has changed"), { code: "CHANGED" });
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
