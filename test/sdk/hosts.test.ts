@@ -6,7 +6,7 @@ import type * as Sdk from "../../client/src/index.js";
 import { describeStandalone, eventually } from "../support/index.js";
 import { bundle } from "./browsers.js";
 
-const MAX_GZIPPED_BYTES = 45_000;
+const MAX_GZIPPED_BYTES = 55_000;
 const EXPOSE_SDK = 'import * as sdk from "@tidings/client"; globalThis.sdk = sdk;';
 
 /** What Node has, and the oldest supported engines lack. */

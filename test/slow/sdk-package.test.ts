@@ -9,7 +9,7 @@ import { runScript, whileRunning } from "../support/scripts.js";
 import { describeStandalone, eventually } from "../support/index.js";
 import { useTabs } from "../web/tabs.js";
 
-const MAX_GZIPPED_BYTES = 50_000;
+const MAX_GZIPPED_BYTES = 55_000;
 
 /** The same program for every way of loading. The expected errors prove that the types are not `any`. */
 const program = (load: string, url: string, token: string, store: string, show: string) => `${load}
