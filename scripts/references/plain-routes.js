@@ -69,14 +69,22 @@ export const PLAIN_ROUTES = {
   "/v1/lobby/{conversationId}": { get: lobbyPage },
   "/v1/upload": { put: upload },
   "/v1/download": {
-    get: download("download", "getDownloadUrl", "Gives an attachment's bytes, while the link's user may see its message.", {
-      ...FILE,
-      "*/*": {},
-    }),
+    get: download(
+      "download",
+      "getDownloadUrl",
+      "Gives an attachment's bytes, while the link's user may see its message.",
+      {
+        ...FILE,
+        "*/*": {},
+      },
+    ),
     head: download("describeDownload", "getDownloadUrl", "Gives the headers of a download."),
   },
   "/v1/avatar": {
-    get: download("downloadAvatar", "getAvatarUrls", "Gives an avatar, while the link's user may see it.", { ...FILE, "image/webp": {} }),
+    get: download("downloadAvatar", "getAvatarUrls", "Gives an avatar, while the link's user may see it.", {
+      ...FILE,
+      "image/webp": {},
+    }),
     head: download("describeAvatar", "getAvatarUrls", "Gives the headers of an avatar."),
   },
 };

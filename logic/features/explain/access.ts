@@ -44,6 +44,11 @@ export function accessFinding({ row, userId, event, isVisible, recipient }: Fact
   if (event.seq <= row!.cleared_seq)
     return finding("no", "CLEARED", `${userId} cannot see it, because they cleared the conversation, or were erased.`);
   if (event.seq < row!.from_seq)
-    return finding("no", "REJOINED", `${userId} left and joined again, and sees only what was sent since.`, row!.joined_at);
+    return finding(
+      "no",
+      "REJOINED",
+      `${userId} left and joined again, and sees only what was sent since.`,
+      row!.joined_at,
+    );
   return finding("no", "EDITED_AFTER_LEAVING", `${userId} cannot see it, because it was edited after they left.`);
 }

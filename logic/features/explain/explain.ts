@@ -27,7 +27,11 @@ const stepOf = (topic: string, { at = 0, ...found }: Finding): ExplanationStep =
 
 const toldBy = (access: Finding): Story => ({ summary: access.text, steps: [stepOf("access", access)] });
 
-async function locate(deps: Deps, request: ExplainRequest, caller: Caller): Promise<{ ref: ConversationRef; seq: number }> {
+async function locate(
+  deps: Deps,
+  request: ExplainRequest,
+  caller: Caller,
+): Promise<{ ref: ConversationRef; seq: number }> {
   const { messageId, conversationId, seq } = request;
   if (messageId ? conversationId || seq : !conversationId || !seq)
     throw new Refusal("INVALID_FIELD", "Give either messageId, or conversationId and seq.");
@@ -84,9 +88,14 @@ export async function explain(deps: Deps, request: ExplainRequest, caller: Calle
   const [state, row] = await deps.reader.load(ref, userId);
   const place = { conversationId: ref.id, seq };
   if (seq < state.minSeq) {
-    const how = seq <= state.prunedSeq ? "Retention has deleted it" : "Its conversation was closed, and the id used again";
+    const how =
+      seq <= state.prunedSeq ? "Retention has deleted it" : "Its conversation was closed, and the id used again";
     const activity = await readActivity(deps, qualify(app.name, userId), await readRecordsSince(deps));
-    return Explanation.create({ ...place, ...toldBy(finding("no", "DELETED", `${how}, so nobody can see it.`)), activity });
+    return Explanation.create({
+      ...place,
+      ...toldBy(finding("no", "DELETED", `${how}, so nobody can see it.`)),
+      activity,
+    });
   }
 
   const event = (await EventsBySeq.load(deps.database.reads, [[state.key, seq]])).get(state.key, seq);

@@ -18,7 +18,12 @@ const names = (deliveries: Delivery[], { state: { ref }, event }: Facts) =>
 
 async function isInOutbox({ database }: Deps, facts: Facts): Promise<boolean> {
   if (facts.now - facts.event.sentAt < LATE_OUTBOX_MS) return false;
-  const rows = await database.reads.selectFrom("outbox").select("payload").orderBy("id").limit(OUTBOX_ROWS_SEARCHED).execute();
+  const rows = await database.reads
+    .selectFrom("outbox")
+    .select("payload")
+    .orderBy("id")
+    .limit(OUTBOX_ROWS_SEARCHED)
+    .execute();
   return rows.some(({ payload }) => names(decode(DeliveryBatch, payload).deliveries, facts));
 }
 
@@ -50,8 +55,16 @@ async function isDeadLetter(deps: Deps, facts: Facts): Promise<boolean> {
 
 export async function findStall(deps: Deps, facts: Facts): Promise<Finding | undefined> {
   if (await isInOutbox(deps, facts))
-    return finding("pending", "IN_OUTBOX", "Its delivery is still in the outbox. It goes once logic can hand it to push.");
+    return finding(
+      "pending",
+      "IN_OUTBOX",
+      "Its delivery is still in the outbox. It goes once logic can hand it to push.",
+    );
   if (await isDeadLetter(deps, facts))
-    return finding("no", "DEAD_LETTER", "Push could not handle it, and set it aside as a dead letter, which can be retried.");
+    return finding(
+      "no",
+      "DEAD_LETTER",
+      "Push could not handle it, and set it aside as a dead letter, which can be retried.",
+    );
   return undefined;
 }

@@ -97,7 +97,9 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     const { conversationId, seq, messageId } = await as("alice", BRIEF).send("bob", "old");
     await as("alice", BRIEF).send("bob", "new");
     await eventually(async () =>
-      expect(codesOf(await admin.call("explain", { userId: "bob", conversationId, seq }))).toEqual({ access: "DELETED" }),
+      expect(codesOf(await admin.call("explain", { userId: "bob", conversationId, seq }))).toEqual({
+        access: "DELETED",
+      }),
     );
     const refusals = [{ messageId }, { conversationId, seq: 99 }, {}, { messageId, seq }, { messageId: "x" }].map(
       async (place) => (await refusal(admin.call("explain", { userId: "bob", ...place }))).reason,
@@ -168,7 +170,12 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     apns.script(tokens[2]!, { status: 410, body: { reason: "Unregistered" } });
     apns.script(tokens[3]!, { status: 500 });
     const sent = await as(alice, PHONES).send(bob, "hello");
-    const { attempts } = await explains(bob, sent, { notification: "SENT PROVIDER_REFUSED TOKEN_GONE RETRYING" }, PHONES);
+    const { attempts } = await explains(
+      bob,
+      sent,
+      { notification: "SENT PROVIDER_REFUSED TOKEN_GONE RETRYING" },
+      PHONES,
+    );
     expect(attempts[1]).toMatchObject({ provider: "apns", deviceId: "b", answer: '400 {"reason":"BadDeviceToken"}' });
 
     webhook.script(bob, { status: 410, body: { echo: "the secret" } });
@@ -195,9 +202,24 @@ describeDeliveries("explain", setup, (fixture, mode) => {
 
     const acknowledged = await send(acking);
     await ack(client, await client.waitForEvent(acknowledged));
-    const [toPlain, toBoth, toSilent, toTab] = [await send(plain), await send(both), await send(silent), await send(tab)];
-    await explains(acking, acknowledged, { connection: "ONLINE", delivery: "ACKNOWLEDGED", notification: "ONLINE" }, HOOK);
-    await explains(silent, toSilent, { connection: "ONLINE", delivery: "NOT_ACKNOWLEDGED", notification: "SENT" }, HOOK);
+    const [toPlain, toBoth, toSilent, toTab] = [
+      await send(plain),
+      await send(both),
+      await send(silent),
+      await send(tab),
+    ];
+    await explains(
+      acking,
+      acknowledged,
+      { connection: "ONLINE", delivery: "ACKNOWLEDGED", notification: "ONLINE" },
+      HOOK,
+    );
+    await explains(
+      silent,
+      toSilent,
+      { connection: "ONLINE", delivery: "NOT_ACKNOWLEDGED", notification: "SENT" },
+      HOOK,
+    );
     await explains(tab, toTab, { connection: "ONLINE", notification: "SENT" }, HOOK);
     await tabClient.waitForEvent(toTab);
     await explains(plain, toPlain, { delivery: "NO_ACKS", notification: "ONLINE" }, HOOK);
