@@ -8,6 +8,7 @@ import { fromCursor, nextCursor } from "../../api/cursors.js";
 import { pageCost, SHARED } from "../../api/costs.js";
 import { command, query, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
+import { isOnlyInThread } from "../../core/model/message.js";
 import { isPrivate, requireMember } from "../../core/model/permissions.js";
 import { chargeForScan } from "../../core/store/scan-cost.js";
 import { hasNoBlockWith } from "../users/ties.js";
@@ -15,6 +16,12 @@ import { hasDeliveredMarks } from "./delivered.js";
 import type { Deps } from "./deps.js";
 import { readUpTo, requireHasPrefs, updatePrefs } from "./member-prefs.js";
 import { hasReceipts } from "./receipts.js";
+
+/** For a row of `members`. Reading the timeline past a reply does not show it, so only a follower's mark counts. */
+const hasReadInThread = (threadSeq: number, seq: number) => sql<boolean>`exists (
+  select 1 from thread_follows as follow
+  where follow.conversation = members.conversation and follow.root_seq = ${threadSeq} and follow.user = members.user
+    and follow.read_seq >= ${seq})`;
 
 async function readBy(
   { reader, history, database, limits, settings }: Deps,
@@ -36,14 +43,15 @@ async function readBy(
   const members = database.reads.selectFrom("members").where("conversation", "=", view.state.key);
   const isUnblocked = caller.viaApiKey ? sql`true` : hasNoBlockWith(caller.user, "members.user");
   const withDelivered = request.includeDelivered && hasDeliveredMarks(view.state, settings);
-  const hasRead = sql<boolean>`read_seq >= ${seq}`;
+  const threadSeq = isOnlyInThread(event.message) ? event.message.threadSeq : undefined;
+  const hasRead = threadSeq ? hasReadInThread(threadSeq, seq) : sql<boolean>`read_seq >= ${seq}`;
   const hasGot = withDelivered ? sql`(${hasRead} or delivered_seq >= ${seq})` : hasRead;
   const isListed = sql<boolean>`(state = 'member' and from_seq <= ${seq} and ${hasGot}
     and members.user <> ${qualify(ref.app, event.senderId)} and ${isUnblocked})`;
   const countOf = (condition: RawBuilder<boolean>) => sql<number>`count(case when ${condition} then 1 end)`;
   const [rows, { listed, readers, scanned }] = await Promise.all([
     members
-      .select(["user", "read_seq", "read_at"])
+      .select(["user", "read_at", sql<number>`(${hasRead})`.as("has_read")])
       .where(isListed)
       .where("user", ">", qualify(ref.app, after))
       .orderBy("user")
@@ -59,9 +67,11 @@ async function readBy(
   ]);
   // Each member who is counted costs two look-ups of blocks.
   chargeForScan(caller, scanned + 2 * (listed + readers));
-  const items = rows.slice(0, limit).map(({ user, read_seq, read_at }): Reader => {
+  const items = rows.slice(0, limit).map(({ user, has_read, read_at }): Reader => {
     const userId = unqualify(user);
-    return read_seq >= seq ? { userId, readAt: read_at } : { userId, readAt: 0, deliveredOnly: true };
+    if (!has_read) return { userId, readAt: 0, deliveredOnly: true };
+    // A thread's mark has no time.
+    return { userId, readAt: threadSeq ? 0 : read_at };
   });
   return {
     items,

@@ -37,6 +37,15 @@ describeBothModes("threads", setup, (server) => {
       expect(await unreadOf(caller)).toBe(0);
     });
 
+    test("are read by those whose mark in the thread has reached them, and not by the timeline's", async () => {
+      const { alice, bob, carol, threadSeq, ask, reply } = await newThread(server);
+      const { seq } = await reply(bob, "quiet");
+      for (const reader of [alice, carol]) await ask(reader, "markRead", { seq });
+      expect(await ask(bob, "readBy", { seq })).toMatchObject({ count: 0, items: [] });
+      await ask(alice, "markRead", { threadSeq, seq });
+      expect(await ask(bob, "readBy", { seq })).toMatchObject({ count: 1, items: [{ userId: alice.id, readAt: 0 }] });
+    });
+
     test("leave the preview, the order, the unread count and a hidden chat alone, unless sent there too", async () => {
       const { alice, bob, carol, conversationId, ask, reply } = await newThread(server);
       await ask(carol, "setPreferences", { hidden: true });
