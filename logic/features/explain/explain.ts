@@ -89,7 +89,7 @@ export async function explain(deps: Deps, request: ExplainRequest, caller: Calle
   const place = { conversationId: ref.id, seq };
   if (seq < state.minSeq) {
     const how =
-      seq <= state.prunedSeq ? "Retention has deleted it" : "Its conversation was closed, and the id used again";
+      seq > state.floorSeq ? "Retention has deleted it" : "Its conversation was deleted, or closed and begun anew";
     const activity = await readActivity(deps, qualify(app.name, userId), await readRecordsSince(deps));
     return Explanation.create({
       ...place,

@@ -46,6 +46,9 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
 
     await server.grpcAdmin().call("deleteConversation", { conversationId });
     const backend = server.admin();
+    // This comes first, because an export also lists its user's refused calls.
+    for (const userId of [aliceId, bobId, carolId])
+      expect(JSON.stringify(await pagesOf(backend, "exportUser", { userId }))).not.toContain(conversationId);
     for (const reader of [alice, carol, backend])
       for (const method of ["pull", "getConversation", "listMembers"])
         expect([method, await outcome(ask(reader, method))]).toEqual([method, "NOT_FOUND"]);
@@ -55,8 +58,6 @@ describeBothModes("the end of a conversation", { apps, before: useAttachmentsFol
     expect(await listAll({ kind: "group", includeClosed: true })).not.toContain(conversationId);
     expect([await listed(bob), await idsIn(bob, "groups"), await idsIn(bob, "conversations")]).toEqual([[], [], []]);
     expect(await idsIn(server.http(daveId), "invitations")).toEqual([]);
-    for (const userId of [aliceId, bobId, carolId])
-      expect(JSON.stringify(await pagesOf(backend, "exportUser", { userId }))).not.toContain(conversationId);
     await eventually(async () =>
       expect(await tablesWith(conversationId)).toEqual(["conversations", "events", "members"]),
     );
