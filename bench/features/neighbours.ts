@@ -22,7 +22,7 @@ const TARGET_MEMORY_MIB = 1000;
 const FLOODERS = [1, 10];
 const QUIET_SECONDS = 5;
 /** So few samples make p99 nearly the worst. A flood that misses, or has no answer yet, is run again for a whole burst. */
-const SCREENING_SECONDS = 1.5;
+const SCREENING_SECONDS = 1;
 const FULL_SECONDS = 10;
 const SETTLE_MS = 100;
 const ROUND_TRIP_MS = 5;
@@ -115,13 +115,14 @@ async function runSetup(setup: Setup, tidings: Installation, methods: string[], 
   const idle: string[] = [];
   for (const method of methods) {
     for (const users of FLOODERS.filter((users) => ONLY.test(`${setup} ${method} ${users}`))) {
-      let result = await trial.flood(method, users, SCREENING_SECONDS);
-      const isRunAgain = !result.outcomes.accepted || (!isMet(result.latencies) && !small);
-      if (isRunAgain) result = await trial.flood(method, users, FULL_SECONDS);
+      const screened =
+        CASES[method]!.hasSteps && users > 1 ? undefined : await trial.flood(method, users, SCREENING_SECONDS);
+      const isSettled = screened?.outcomes.accepted && (isMet(screened.latencies) || small);
+      const result = isSettled ? screened : await trial.flood(method, users, FULL_SECONDS);
       if (!result.outcomes.accepted) idle.push(method);
       const name = `${method} ×${users}`;
       if (!isMet(result.latencies)) missed.push(name);
-      const notes = [isRunAgain && `over ${FULL_SECONDS} s`, !isMet(result.latencies) && "MISSED"].filter(Boolean);
+      const notes = [!isSettled && `over ${FULL_SECONDS} s`, !isMet(result.latencies) && "MISSED"].filter(Boolean);
       const outcomes = Object.entries(result.outcomes).map(([outcome, calls]) => `${calls} ${outcome}`);
       console.log(`  ${name.padEnd(25)}${describe(result.latencies)}   ${[...outcomes, ...notes].join(", ")}`);
     }
@@ -141,7 +142,7 @@ export async function run({ small }: { small: boolean }): Promise<void> {
     "Every method needs a case, and no case another name.",
   );
   for (const setup of small ? SETUPS.slice(0, 1) : SETUPS) {
-    const chosen = (small ? ["createGroup"] : methods).filter((method) =>
+    const chosen = (small ? ["updateProfile"] : methods).filter((method) =>
       FLOODERS.some((users) => ONLY.test(`${setup} ${method} ${users}`)),
     );
     if (chosen.length > 0)

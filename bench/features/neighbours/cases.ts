@@ -27,6 +27,8 @@ type Call = [method: string, params: object];
 export interface Case {
   /** Makes what the user needs, as the backend. It may return the conversation that they work in. */
   prepare?: (tidings: Installation, userId: string) => Promise<string>;
+  /** Ten users' calls take turns at each step, so that none is answered within a second. */
+  hasSteps?: boolean;
   /** Their `n`th call, from 0. It may be of another method, which undoes the one before. */
   call(scene: Scene, n: number): Call;
 }
@@ -127,6 +129,8 @@ const afterSend = (method: string, message: object, params: object = {}, eventsP
   },
 });
 
+const inSteps = (flood: Case): Case => ({ ...flood, hasSteps: true });
+
 const newcomers = ({ userId, conversationId }: Scene, n: number) => ({
   conversationId,
   userIds: idsOf(`${userId}-${n}`),
@@ -175,19 +179,19 @@ export const CASES: Record<string, Case> = {
   sync: { ...plain("sync"), prepare: manyChats },
   pullList: { ...plain("pullList", () => ({ list: "friends", limit: MAX_PAGE_ITEMS })), prepare: admirers(true) },
 
-  createGroup: plain("createGroup", creation),
-  createRoom: plain("createRoom", creation),
+  createGroup: inSteps(plain("createGroup", creation)),
+  createRoom: inSteps(plain("createRoom", creation)),
   updateConversation: within(ownGroup(), "updateConversation", (n) => ({ settings: { ...LOOKS, name: `${n}` } })),
-  addMembers: { ...plain("addMembers", newcomers), prepare: ownGroup() },
-  removeMembers: inTurn(ownGroup(), "removeMembers", "addMembers", { userIds: CROWD }),
-  invite: { ...plain("invite", newcomers), prepare: ownGroup() },
+  addMembers: inSteps({ ...plain("addMembers", newcomers), prepare: ownGroup() }),
+  removeMembers: inSteps(inTurn(ownGroup(), "removeMembers", "addMembers", { userIds: CROWD })),
+  invite: inSteps({ ...plain("invite", newcomers), prepare: ownGroup() }),
   join: inTurn(strangersGroup, "join", "leave"),
   leave: inTurn(strangersGroup, "join", "leave"),
   listMembers: within(joinArchive, "listMembers", () => ({ limit: MAX_PAGE_ITEMS })),
   setRole: within(ownGroup(), "setRole", (n) => ({ userId: CROWD[1], role: isOdd(n) ? "member" : "admin" })),
   silence: within(ownGroup(), "silence", (n) => ({ userId: CROWD[1], remove: isOdd(n) })),
-  ban: { ...plain("ban", newcomers), prepare: ownGroup() },
-  unban: inTurn(ownGroup(), "ban", "unban", { userIds: CROWD }),
+  ban: inSteps({ ...plain("ban", newcomers), prepare: ownGroup() }),
+  unban: inSteps(inTurn(ownGroup(), "ban", "unban", { userIds: CROWD })),
   closeConversation: within(ownGroup(), "closeConversation"),
   getLobby: plain("getLobby", () => ({ conversationId: "lobby:main" })),
 
