@@ -1,6 +1,6 @@
 import { request } from "node:http";
 import { FREQUENT_RETENTION } from "../support/aging.js";
-import { linkTo, put, reasonIn, sendFile, upload } from "../support/content.js";
+import { filesUnder, linkTo, put, reasonIn, sendFile, upload } from "../support/content.js";
 import { describeMode, eventually, refusal, TestServer, texts, until, type Caller } from "../support/index.js";
 import { makeSmallDisk } from "../support/small-disk.js";
 
@@ -33,6 +33,17 @@ describeMode("standalone", "a disk of 24 MiB", () => {
       return refusal(sender.send("carol", "x".repeat(30_000)));
     });
 
+  const storedFiles = () => filesUnder(`${disk.fromOutside}/data/attachments`);
+
+  /** Whatever else the server frees is taken, so that it cannot write to its database. The file's room never is. */
+  const keepFullUntilFileIsRemoved = () =>
+    until("the file to be removed", () => {
+      const freeBytes = disk.freeBytes();
+      if (storedFiles().length === 0) return true;
+      disk.fill(freeBytes);
+      return false;
+    });
+
   test("uploads leave the reserve free, counting those under way", async () => {
     const { alice, node, conversationId } = await start();
     const size = Math.floor((disk.freeBytes() - RESERVE) * 0.6);
@@ -58,6 +69,7 @@ describeMode("standalone", "a disk of 24 MiB", () => {
   test("when it is full, that is named, reads go on, and all is well once an upload has expired", async () => {
     const { alice, node, conversationId } = await start({ uploadLifeMs: 6000 });
     await upload(alice, conversationId, Buffer.alloc(6 * MIB));
+    expect(storedFiles()).toHaveLength(1);
     expect(await fillUntilRefused(alice)).toMatchObject({
       reason: "UNAVAILABLE",
       message: expect.stringContaining("disk is full"),
@@ -68,8 +80,7 @@ describeMode("standalone", "a disk of 24 MiB", () => {
     expect(node.output).toContain("the disk is full");
     expect(await (await server.connect("bob")).history(conversationId)).toHaveLength(1);
 
-    // Whatever the server frees on the way is taken too, so that it cannot write to its database.
-    await until("the file to be removed", () => disk.freeBytes() >= 6 * MIB || (disk.freeBytes() < MIB && disk.fill()));
+    await keepFullUntilFileIsRemoved();
     await eventually(() => alice.send(conversationId, "again"));
     await eventually(async () => expect(await readyz()).toMatchObject({ status: 200, ready: true }));
     expect(node.output).toContain("the disk has room again");
@@ -79,7 +90,7 @@ describeMode("standalone", "a disk of 24 MiB", () => {
     const { alice, conversationId } = await start({ retention: { group: { maxAgeMs: 3000 } } });
     await sendFile(alice, conversationId, Buffer.alloc(6 * MIB));
     await fillUntilRefused(alice);
-    await until("the file to be removed", () => disk.freeBytes() >= 6 * MIB || (disk.freeBytes() < MIB && disk.fill()));
+    await keepFullUntilFileIsRemoved();
     await eventually(async () => expect(await alice.history(conversationId)).toEqual([]));
   });
 

@@ -16,6 +16,7 @@ describeStandalone("the SDK's state in a user interface", {}, (server) => {
     await bob.with(aliceId).send({ text: "hi", data: new Uint8Array([1]) });
     await alice.people.watch([bobId]);
     await eventually(() => expect([alice.invitations.length, chat.messages.length]).toEqual([1, 1]));
+    await until("Bob's receipt, which changes the description", () => chat.info?.peerDeliveredSeq === 2);
 
     const { people } = alice;
     const read = (): Record<string, unknown> => ({

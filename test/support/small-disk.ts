@@ -22,10 +22,12 @@ export async function makeSmallDisk(bytes: number) {
     path,
     wrapper: ["nsenter", `--target=${holder.pid}`, "--user", "--mount", "--preserve-credentials"],
     freeBytes,
-    /** Takes every free byte, as another program might. */
-    fill() {
+    /** The same place, for this process. */
+    fromOutside,
+    /** Takes every free byte, or only so many, as another program might. */
+    fill(most = bytes) {
       try {
-        appendFileSync(join(fromOutside, "filler"), Buffer.alloc(bytes));
+        appendFileSync(join(fromOutside, "filler"), Buffer.alloc(most));
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== "ENOSPC") throw error;
       }

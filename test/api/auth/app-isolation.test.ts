@@ -38,6 +38,15 @@ describeBothModes("two apps with the same ids", setup, (server) => {
     const { messageId, seq } = await server.http(aliceId).send(conversationId, "classified");
 
     const asAlice = server[transport]({ app: "other", as: aliceId });
+    // This comes first, because an export also lists its user's refused calls, with the ids that they named.
+    const answers = await Promise.all([
+      other.call("getProfiles", { userIds: [aliceId] }),
+      other.call("listUsers"),
+      other.call("listAll", { kind: "group" }),
+      other.call("exportUser", { userId: aliceId }),
+      asAlice.call("listConversations"),
+    ]);
+    expect(JSON.stringify(answers)).not.toMatch(new RegExp(`classified|${conversationId}"`));
     for (const attempt of [
       () => other.call("pull", { conversationId }),
       () => other.call("recall", { conversationId, seq }),
@@ -48,14 +57,6 @@ describeBothModes("two apps with the same ids", setup, (server) => {
     ]) {
       expect((await refusal(attempt())).status).toBe("NOT_FOUND");
     }
-    const answers = await Promise.all([
-      other.call("getProfiles", { userIds: [aliceId] }),
-      other.call("listUsers"),
-      other.call("listAll", { kind: "group" }),
-      other.call("exportUser", { userId: aliceId }),
-      asAlice.call("listConversations"),
-    ]);
-    expect(JSON.stringify(answers)).not.toMatch(new RegExp(`classified|${conversationId}"`));
 
     await other.call("eraseUser", { userId: aliceId });
     expect(texts(await server.http(aliceId).history(conversationId))).toEqual(["classified"]);

@@ -17,6 +17,8 @@ const setup: Setup = {
   nodes: { push: 1 },
   env: { TIDINGS_PARTITIONS: 1 },
   before(server) {
+    // Both modes have the same user ids, and share this receiver.
+    receiver.arrivals.length = 0;
     useAttachmentsFolder(server);
     Object.assign(server.env, { TIDINGS_NOTIFY_WEBHOOK_URL: receiver.url, TIDINGS_WEBHOOK_SECRET: receiver.secret });
   },
