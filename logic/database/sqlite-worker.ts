@@ -24,7 +24,11 @@ export type WorkerReply = StatementOutcome[] | { error: string; code: unknown };
 
 /** Frequent checkpoints are short. With only the automatic ones, one send in fifty waited long under a light load. */
 const COMMITS_PER_CHECKPOINT = 64;
+/** Each user's list entry changes pages of its own, so a step that changes many members is checkpointed at once. */
+const LIST_ITEMS_PER_CHECKPOINT = 100;
+/** Both since the last checkpoint. */
 let commits = 0;
+let listItems = 0;
 
 const { path, isReadOnly } = workerData as WorkerData;
 const db = new Sqlite(path);
@@ -33,7 +37,7 @@ db.exec(`
   pragma journal_mode = wal;
   pragma synchronous = full;
   pragma cache_size = -65536;
-  pragma wal_autocheckpoint = 1000;
+  pragma wal_autocheckpoint = 8000;
   pragma secure_delete = on;
   pragma query_only = ${isReadOnly}`);
 
@@ -56,8 +60,17 @@ function run({ sql, parameters, expectedRows }: Statement): StatementOutcome {
   if (/^\s*(select|with|explain|pragma)\s/.test(sql))
     return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
+  if (sql.startsWith('insert into "list_items"')) listItems += changes;
   if (changes !== (expectedRows ?? changes)) throw Object.assign(new Error("a row has changed"), { code: "CHANGED" });
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
+}
+
+function checkpointIfDue(): void {
+  commits++;
+  if (commits < COMMITS_PER_CHECKPOINT && listItems < LIST_ITEMS_PER_CHECKPOINT) return;
+  commits = 0;
+  listItems = 0;
+  db.exec("pragma wal_checkpoint(passive)");
 }
 
 parentPort!.on("message", (batch: Statement[] | null) => {
@@ -66,10 +79,7 @@ parentPort!.on("message", (batch: Statement[] | null) => {
     return parentPort!.close();
   }
   try {
-    if (!isReadOnly && batch[0]!.sql === "begin immediate") {
-      commits++;
-      if (commits % COMMITS_PER_CHECKPOINT === 0) db.exec("pragma wal_checkpoint(passive)");
-    }
+    if (!isReadOnly && batch[0]!.sql === "begin immediate") checkpointIfDue();
     parentPort!.postMessage(batch.map(run));
   } catch (error) {
     // libsql may leave a failed statement unreset.
