@@ -1,11 +1,19 @@
 import { reasonOf } from "../../support/content.js";
-import { describeBothModes, range, type SocketClient } from "../../support/index.js";
+import { describeBothModes, range, until, type SocketClient } from "../../support/index.js";
 
 const namesHeardBy = (watcher: SocketClient) => watcher.received("profileChanged").map(({ profile }) => profile.name);
 const hears = (watcher: SocketClient, name: string) =>
   watcher.waitFor("profileChanged", ({ profile }) => profile.name === name);
 
-describeBothModes("watching profiles", {}, (server) => {
+describeBothModes("watching profiles", { env: { TIDINGS_PARTITIONS: 1 }, nodes: { push: 1 } }, (server, mode) => {
+  // Each new queue begins with a resync for everyone, and a resync ends a session's watches of profiles.
+  beforeAll(async () => {
+    for (const lane of mode === "cluster" ? ["chat", "room", "lobby", "crowd"] : [])
+      await until(`the resync of lane ${lane}`, () =>
+        server.tier("push")[0]!.metric("tidings_push_delivery_seconds_count", `lane="${lane}"`),
+      );
+  });
+
   const rename = (userId: string, name: string) => server.admin().call("updateProfile", { userId, name });
 
   async function watcherOf(userId: string, ...userIds: string[]) {
