@@ -51,14 +51,21 @@ export class Viewport {
 
   /** Makes up for whatever was added or removed above the view since `remember`. */
   holdStill(): void {
-    const shift = this.#anchor?.element.isConnected ? this.#anchor.element.offsetTop - this.#anchor.top : 0;
+    if (!this.#anchor?.element.isConnected) return;
+    const shift = Math.round(this.#topOf(this.#anchor.element) - this.#anchor.top);
     if (shift !== 0) this.scroller.scrollTop += shift;
   }
 
   remember(): void {
     this.#scrollTop = this.scroller.scrollTop;
     const element = this.#messages().find(({ offsetTop, offsetHeight }) => offsetTop + offsetHeight > this.#scrollTop);
-    this.#anchor = element && { element, top: element.offsetTop };
+    this.#anchor = element && { element, top: this.#topOf(element) };
+  }
+
+  /** Where an element is in the content. Two values of `offsetTop` are each rounded, and can differ by a pixel too much. */
+  #topOf(element: HTMLElement): number {
+    const { scroller } = this;
+    return element.getBoundingClientRect().top - scroller.getBoundingClientRect().top + scroller.scrollTop;
   }
 
   #messages(): HTMLElement[] {
