@@ -21,9 +21,10 @@ describeDeliveries("a user's activity", setup, (fixture) => {
     closed.socket.close();
     await closed.waitForClose();
     const displaced = await open("displaced");
-    await open("signed-out");
+    const signedOut = await open("signed-out");
     await displaced.waitForClose();
     await server.admin(SINGLE).call("signOut", { userId: bob, deviceId: "signed-out" });
+    await signedOut.waitForClose();
     await open("open");
     const connections = [
       { deviceId: "open", platform: "ios", reason: "", disconnectedAt: 0, acks: true },

@@ -15,6 +15,8 @@ describeDeliveries("explain", setup, (fixture, mode) => {
   const { webhook, apns } = fixture;
   const as = fixture.as.bind(fixture);
   const explains = fixture.explains.bind(fixture);
+  const recordsBeginAt = (time: number) =>
+    fixture.server.sql("UPDATE installation SET value = ? WHERE name = 'recordingSince'", [`${time}`]);
 
   test("a message that arrives, step by step", async () => {
     const { server } = fixture;
@@ -108,6 +110,24 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     expect(await Promise.all(refusals)).toEqual(reasons);
   });
 
+  test.each(["closeConversation", "deleteConversation"])("an id that is used again after %s", async (method) => {
+    const [id, former, member] = fixture.server.users("reused", "former", "member");
+    const admin = fixture.server.admin(HOOK);
+    const { conversationId } = await admin.call("createRoom", { id, memberIds: [former, member] });
+    const old = await as(former, HOOK).send(conversationId, "old");
+    await explains(member, old, { access: "VISIBLE", notification: "SENT" }, HOOK);
+    await admin.call(method, { conversationId });
+    await eventually(() => admin.call("createRoom", { id, memberIds: [member] }));
+
+    const explanation = await admin.call("explain", { userId: member, conversationId, seq: old.seq });
+    expect(codesOf(explanation)).toEqual({ access: "DELETED" });
+    expect(explanation.summary).toContain("deleted, or closed and begun anew");
+    const anew = await admin.send(conversationId, "anew");
+    await explains(former, anew, { access: "NOT_MEMBER" }, HOOK);
+    const { attempts } = await explains(member, anew, { access: "VISIBLE", notification: "SENT" }, HOOK);
+    expect(attempts).toMatchObject([{ seq: anew.seq }]);
+  });
+
   test("the rule that held a notification back is named, even after it has been lifted", async () => {
     const [alice, mutes, blocks, bystander] = fixture.server.users("alice", "mutes", "blocks", "bystander");
     const conversationId = await as(alice, HOOK).createGroup([mutes, blocks, bystander]);
@@ -158,8 +178,12 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     await webhook.nth(bob);
     if (cause === "RECALLED") await alice.call("recall", { conversationId: sent.conversationId, seq: sent.seq });
     if (cause === "EXPIRED") await fixture.age(sent, 25 * HOUR_MS);
-    if (cause === "SUPERSEDED") await alice.send(bob, "newer");
-    release({ status: 503, headers: { "retry-after": cause === "SUPERSEDED" ? "3" : "1" } });
+    if (cause === "SUPERSEDED") {
+      // A retry that comes before the newer message's notification must fail too.
+      webhook.failing.add(sent.messageId);
+      await alice.send(bob, "newer");
+    }
+    release({ status: 503 });
     await explains(bob, sent, { notification: `PROVIDER_FAILED ${cause}` }, HOOK);
   });
 
@@ -194,7 +218,7 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     const { server } = fixture;
     const [alice, plain, acking, silent, tab, both] = server.users("alice", "plain", "acking", "silent", "tab", "both");
     await server.connect(plain, { ...HOOK, platform: "ios" });
-    await server.connect(silent, { ...HOOK, acks: true });
+    const silentClient = await server.connect(silent, { ...HOOK, acks: true });
     const tabClient = await server.connect(tab, { ...HOOK, platform: "web" });
     for (const platform of ["web", ""]) await server.connect(both, { ...HOOK, platform, node: 0 });
     const client = await server.connect(acking, { ...HOOK, acks: true });
@@ -208,6 +232,9 @@ describeDeliveries("explain", setup, (fixture, mode) => {
       await send(silent),
       await send(tab),
     ];
+    // The wait for an acknowledgement ends with its connection.
+    await silentClient.waitForEvent(toSilent);
+    await silentClient.close();
     await explains(
       acking,
       acknowledged,
@@ -281,13 +308,55 @@ describeDeliveries("explain", setup, (fixture, mode) => {
 
     for (const sent of [first, last]) await fixture.age(sent, HOUR_MS);
     await explains(bob, first, { connection: "NO_RECORD", notification: "RECORD_EXPIRED" }, HOOK);
-    await server.sql("UPDATE installation SET value = '0' WHERE name = 'recordingSince'");
+    await recordsBeginAt(0);
     await explains(bob, first, { connection: "OFFLINE", notification: "RECORD_REPLACED" }, HOOK);
     await server.sql("DELETE FROM notification_records WHERE user = ?", [`hook/${bob}`]);
     expect((await explains(bob, last, { notification: "NO_RECORD" }, HOOK)).summary).toContain("It is not known");
   });
 
-  test("a notification that is given up, and a connection whose node crashed", async () => {
+  test("a device that was registered only after the message", async () => {
+    const { server } = fixture;
+    const [alice, late, early] = server.users("alice", "late", "early");
+    const token = await fixture.register(early);
+    const sent = await as(alice, PHONES).send(await as(alice, PHONES).createGroup([late, early]), "hello");
+    // Both are in one job, so the other's devices have been looked up too.
+    await apns.nth(token);
+    await fixture.register(late);
+    await fixture.age(sent, HOUR_MS);
+    await recordsBeginAt(0);
+    const { summary } = await explains(late, sent, { notification: "NO_DEVICE" }, PHONES);
+    expect(summary).toContain("they registered their devices only after it was sent");
+  });
+
+  test("a notification that is given up", async () => {
+    const { server } = fixture;
+    const [alice, bob] = server.users("alice", "bob");
+    // A final refusal ends the message's own job, which could otherwise take the reply that is meant for the next.
+    webhook.script(bob, { status: 410 }, { status: 503 });
+    const sent = await as(alice, HOOK).send(bob, "hello");
+    await explains(bob, sent, { notification: "PROVIDER_REFUSED" }, HOOK);
+
+    // The job of a notification that has failed 15 times.
+    const { conversationId, seq } = sent;
+    const jobs = [{ app: "hook", conversationId, userIds: [bob], fromSeq: seq, toSeq: seq, failures: 15 }];
+    const batch = encode("tidings.internal.v1.NotificationBatch", { jobs });
+    if (mode === "standalone") {
+      // Standalone reads its stored jobs when it starts.
+      await server.nodes[0]!.stop();
+      await server.sql("INSERT INTO notification_jobs VALUES (999999, 'notify.wait-1s', ?, ?)", [Date.now(), batch]);
+      await server.nodes[0]!.start();
+    } else {
+      const connection = await connect(server.share!.env.TIDINGS_AMQP_URL);
+      const channel = await connection.createConfirmChannel();
+      channel.sendToQueue(`${server.share!.name}.notify.wait-1s`, batch);
+      await channel.waitForConfirms();
+      await connection.close();
+    }
+    const { attempts } = await explains(bob, sent, { notification: "ABANDONED" }, HOOK);
+    expect(attempts).toMatchObject([{ answer: "503", attempt: 16 }]);
+  });
+
+  test("a connection whose node crashed", async () => {
     const { server } = fixture;
     const [alice, bob, carol] = server.users("alice", "bob", "carol");
     await server.connect(bob, { ...HOOK, node: 0 });
@@ -297,23 +366,8 @@ describeDeliveries("explain", setup, (fixture, mode) => {
     );
     const node = server.tier("connect")[0]!;
     await node.kill();
-
-    // The job of a notification that has failed 15 times.
-    const { conversationId, seq } = live;
-    const jobs = [{ app: "hook", conversationId, userIds: [bob], fromSeq: seq, toSeq: seq, failures: 15 }];
-    const batch = encode("tidings.internal.v1.NotificationBatch", { jobs });
-    webhook.script(bob, { status: 503 });
-    if (mode === "standalone") {
-      await server.sql("INSERT INTO notification_jobs VALUES (999999, 'notify.wait-1s', ?, ?)", [Date.now(), batch]);
-    } else {
-      const connection = await connect(server.share!.env.TIDINGS_AMQP_URL);
-      const channel = await connection.createConfirmChannel();
-      channel.sendToQueue(`${server.share!.name}.notify.wait-1s`, batch);
-      await channel.waitForConfirms();
-      await connection.close();
-    }
     await node.start();
-    const { activity } = await explains(bob, live, { connection: "END_UNKNOWN", notification: "ABANDONED" }, HOOK);
+    const { activity } = await explains(bob, live, { connection: "END_UNKNOWN" }, HOOK);
     expect(activity.connections).toMatchObject([{ reason: "UNKNOWN", disconnectedAt: 0 }]);
 
     // Once the device has been back, that connection is known to be over.

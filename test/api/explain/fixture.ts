@@ -28,7 +28,7 @@ export class Fixture {
   setup({ env, apps, nodes }: Setup): Setup {
     return {
       // With one partition, deliveries that are committed together share a batch.
-      env: { TIDINGS_PARTITIONS: 1, TIDINGS_ACK_TIMEOUT_MS: 2000, TIDINGS_LEASE_MS: 4000, ...env },
+      env: { TIDINGS_PARTITIONS: 1, ...env },
       nodes: { push: 1, ...nodes },
       apps: { hook: {}, burst: {}, slow: {}, phones: {}, ...apps },
       before: async (server) => {
@@ -40,7 +40,7 @@ export class Fixture {
         const file = String(server.env.TIDINGS_APPS_FILE);
         const all = JSON.parse(readFileSync(file, "utf8"));
         all.hook.notifications = { webhook, burstMs: 0, passivePlatforms: ["web"] };
-        all.burst.notifications = { webhook, burstMs: 4000, passivePlatforms: ["web"] };
+        all.burst.notifications = { webhook, burstMs: 10_000, passivePlatforms: ["web"] };
         all.slow.notifications = { webhook, delayMs: 3600_000 };
         all.slow.unreadReminder = { ...webhook, afterMs: 3600_000 };
         all.phones.notifications = { burstMs: 0, apns: { ...this.apns.account, keyFile, url: this.apns.url } };

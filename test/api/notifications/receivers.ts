@@ -37,6 +37,8 @@ abstract class Receiver {
   readonly faults: string[] = [];
   /** While set, the reply to everything. */
   outage?: Reply;
+  /** The ids of the messages whose every attempt is answered with 503. */
+  readonly failing = new Set<string>();
   private readonly scripts = new Map<string, (Reply | Promise<Reply>)[]>();
   private readonly sockets = new Set<Socket>();
   private server?: Server;
@@ -99,6 +101,7 @@ abstract class Receiver {
       for (const [to, payload] of read)
         this.arrivals.push({ to, payload, headers, bytes: body.length, at: Date.now() });
       if (this.outage) return this.outage;
+      if (read.some(([, payload]) => this.failing.has(payload.messageId))) return { status: 503 };
       return await (read.flatMap(([to]) => this.scripts.get(to)?.splice(0, 1) ?? [])[0] ?? { status: 200 });
     } catch (error) {
       this.faults.push(String(error));
