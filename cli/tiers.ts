@@ -4,7 +4,9 @@ import { AmqpBus } from "../common/bus/amqp-bus.js";
 import type { TierName } from "../common/cluster/cluster.js";
 import { grpcDial, hostAndPort, serveLinks } from "../common/cluster/grpc-links.js";
 import { RedisCluster } from "../common/cluster/redis-cluster.js";
+import type { Router } from "../common/cluster/router.js";
 import { readSettings, SettingError, type SettingsOf } from "../common/config/settings.js";
+import type { Tier } from "../common/http/admin-port.js";
 import { RedisPresence } from "../common/presence/redis-presence.js";
 import { openRedis } from "../common/redis/client.js";
 import { CallsDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
@@ -45,16 +47,21 @@ function openNode(tier: TierName, settings: NodeSettings) {
     presence: new RedisPresence(redis, settings.namespace),
     dialLogic: grpcDial(CallsDefinition, settings, server.tls),
   };
-  return { server, redis, parts };
+  /** Runs the tier, and adds this node's view of the cluster to the answer of `/readyz`. */
+  function run(own: Tier & { router: Router }, close: () => Promise<unknown>): Promise<void> {
+    const describe = () => ({ ...own.describe?.(), self: parts.cluster.self, nodes: own.router.usableNodes });
+    return server.run([{ ...own, describe }], close);
+  }
+  return { server, redis, parts, run };
 }
 
 export async function runConnect(): Promise<void> {
   const settings = readSettings(COMMAND_SETTINGS.connect, process.env);
   const { createConnect } = await import("../connect/connect.js");
-  const { server, parts } = openNode("connect", settings);
+  const { server, parts, run } = openNode("connect", settings);
   const connect = createConnect({ ...parts, settings });
   serveLinks(server.grpc, SocketsDefinition, settings, connect.acceptWrites);
-  await server.run([connect], () => Promise.resolve());
+  await run(connect, () => Promise.resolve());
 }
 
 export async function runLogic(): Promise<void> {
@@ -64,7 +71,7 @@ export async function runLogic(): Promise<void> {
     import("../logic/database/mysql.js"),
     import("./monitor.js"),
   ]);
-  const { server, redis, parts } = openNode("logic", settings);
+  const { server, redis, parts, run } = openNode("logic", settings);
   const { adminPort, grpc, log } = server;
   const database = openMysql(settings, log);
   const bus = new AmqpBus(settings.amqpUrl, settings.namespace, server.metrics, log);
@@ -80,13 +87,13 @@ export async function runLogic(): Promise<void> {
     consoleUrl: consoleUrlOf(settings),
   });
   serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls, logic.canServe);
-  await server.run([logic], () => Promise.all([bus.close(), database.close()]));
+  await run(logic, () => Promise.all([bus.close(), database.close()]));
 }
 
 export async function runPush(): Promise<void> {
   const settings = readSettings(COMMAND_SETTINGS.push, process.env);
   const { createPush } = await import("../push/push.js");
-  const { server, parts } = openNode("push", settings);
+  const { server, parts, run } = openNode("push", settings);
   const bus = new AmqpBus(settings.amqpUrl, settings.namespace, server.metrics, server.log);
   const push = createPush({
     ...parts,
@@ -94,5 +101,5 @@ export async function runPush(): Promise<void> {
     bus,
     dialConnect: grpcDial(SocketsDefinition, settings, server.tls),
   });
-  await server.run([push], () => bus.close());
+  await run(push, () => bus.close());
 }

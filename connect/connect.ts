@@ -184,5 +184,5 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
       await cluster.leave();
     },
   };
-  return { ...tier, acceptWrites };
+  return { ...tier, router, acceptWrites };
 }

@@ -170,6 +170,7 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
   };
   return {
     ...tier,
+    router,
     acceptCalls: table.accept,
     canServe: () => table.phase === "open",
     http,

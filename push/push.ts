@@ -51,7 +51,7 @@ function measureLobbies(gears: LobbyGearSwitch, metrics: Registry): void {
 }
 
 /** The tier that turns deliveries into writes. */
-export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAcks"> {
+export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAcks"> & { router: Router } {
   const { settings, cluster, dialLogic, dialConnect, metrics, log } = given;
   const deadLetters = new DeadLetters(given.bus, metrics, log);
   const bus = deadLetters.guardedBus();
@@ -83,6 +83,7 @@ export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAck
   let partitions: Stoppable | undefined;
 
   return {
+    router,
     describe: online.describe,
     handOverAcks: () => notifier.handOverAcks(),
 

@@ -4,6 +4,8 @@ import { Child, type Command } from "./child.js";
 export abstract class Daemon {
   protected child?: Child;
   private endedByUs = false;
+  private hasGotReady = false;
+  private isFrozen = false;
 
   protected abstract command(): Command | Promise<Command>;
   /** Resolves if the server is ready now. */
@@ -15,6 +17,11 @@ export abstract class Daemon {
 
   get running(): boolean {
     return this.child?.running ?? false;
+  }
+
+  /** It has got ready, and has not been stopped, killed or frozen since. */
+  get serving(): boolean {
+    return this.running && this.hasGotReady && !this.endedByUs && !this.isFrozen;
   }
 
   /** It ended without being told to. */
@@ -32,10 +39,13 @@ export abstract class Daemon {
     if (this.running) return;
     this.child = new Child(await this.command());
     this.endedByUs = false;
+    this.hasGotReady = false;
+    this.isFrozen = false;
   }
 
-  ready(): Promise<void> {
-    return this.satisfies(() => this.probe());
+  async ready(): Promise<void> {
+    await this.satisfies(() => this.probe());
+    this.hasGotReady = true;
   }
 
   /** Tries `check` until it resolves, for as long as the server runs. */
@@ -67,10 +77,12 @@ export abstract class Daemon {
 
   /** Suspends the process. Its sockets stay open and answer nothing. */
   freeze(): void {
+    this.isFrozen = true;
     this.child!.signal("SIGSTOP");
   }
 
   thaw(): void {
+    this.isFrozen = false;
     this.child!.signal("SIGCONT");
   }
 }

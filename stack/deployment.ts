@@ -79,7 +79,7 @@ export class Deployment {
     for (const { env } of [this, ...this.nodes]) env.TIDINGS_PUBLIC_HTTP_URL ??= this.tier("logic")[0]?.httpUrl;
   }
 
-  /** Starts every node at once, and waits until all are ready. */
+  /** Starts every node at once, and waits until all are ready and know each other. */
   async start(): Promise<void> {
     if (this.nodes.length === 0) await this.prepare();
     await this.share?.create();
@@ -98,6 +98,7 @@ export class Deployment {
       program: this.program,
       nodeArgs,
       wrapper: this.plan.wrapper,
+      cluster: this.share && this.nodes,
       env: { ...this.env, ...env },
     });
     this.nodes.push(node);

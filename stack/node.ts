@@ -23,6 +23,14 @@ export interface NodeOptions {
   wrapper?: string[];
   /** The script to run in place of this checkout's `tidings`. */
   program?: string;
+  /** All nodes of its cluster. */
+  cluster?: readonly TidingsNode[];
+}
+
+/** What `/readyz` says of the cluster. Standalone and release 0.1.0 say nothing. */
+interface ClusterView {
+  self?: { incarnation: string };
+  nodes?: { incarnation: string }[];
 }
 
 /** One `tidings` process. It has all four ports, and listens on those that its role uses. */
@@ -74,6 +82,22 @@ export class TidingsNode extends Daemon {
     return samples.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
+  /**
+   * Also waits until this node and every other that is serving know each other. Until then they disagree on who owns a
+   * conversation or a queue.
+   */
+  override async ready(): Promise<void> {
+    await super.ready();
+    await this.satisfies(async () => {
+      const own = await this.readyz();
+      for (const other of this.options.cluster ?? []) {
+        if (!other.serving) continue;
+        const theirs = await other.readyz();
+        if (misses(own, theirs) || misses(theirs, own)) throw new Error(`it and ${other.name} do not know each other`);
+      }
+    });
+  }
+
   protected command(): Command {
     const { role, logFile, nodeArgs = [], wrapper = [] } = this.options;
     const ports = Object.entries(this.ports).map(
@@ -85,8 +109,15 @@ export class TidingsNode extends Daemon {
   }
 
   protected async probe(): Promise<void> {
+    const { ready, ...rest } = await this.readyz();
+    if (!ready) throw new Error(`/readyz says that it is not ready: ${JSON.stringify(rest)}`);
+  }
+
+  private async readyz(): Promise<ClusterView & { ready: boolean }> {
     const response = await fetch(`${this.adminUrl}/readyz`, { signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`/readyz answers ${response.status}: ${text}`);
+    return (await response.json()) as ClusterView & { ready: boolean };
   }
 }
+
+const misses = ({ nodes }: ClusterView, { self }: ClusterView) =>
+  self && nodes?.every(({ incarnation }) => incarnation !== self.incarnation);

@@ -6,7 +6,7 @@ import { methodOf, type MethodKey, type RequestOf, type ResultOf } from "../code
 import { TickBatcher } from "../async/tick-batcher.js";
 import { decode, encode, NO_BYTES } from "../codec/protobuf.js";
 import { hasFirstReleaseNodes, requireAboutSupport, usesAbout } from "./about-support.js";
-import type { Cluster } from "./cluster.js";
+import { TIERS, type Cluster, type ClusterNode } from "./cluster.js";
 import type { Dial, Link } from "./links.js";
 import { ownerOf } from "./rendezvous.js";
 import { requireThreadSupport, usesThreads } from "./thread-support.js";
@@ -95,6 +95,12 @@ export class Router {
 
   get unanswered(): number {
     return this.pending.size;
+  }
+
+  /** The nodes of the cluster, without the logic nodes to which no link is open. */
+  get usableNodes(): ClusterNode[] {
+    const isLinked = ({ address }: ClusterNode) => this.open.some((peer) => peer.address === address);
+    return TIERS.flatMap((tier) => this.cluster.nodes(tier)).filter((node) => node.tier !== "logic" || isLinked(node));
   }
 
   start(): void {
