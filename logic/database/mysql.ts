@@ -35,6 +35,8 @@ const CONNECT_TIMEOUT_MS = 3000;
 const IDLE_LIMIT_SECONDS = 5;
 /** The pool closes idle connections before the server does. */
 const POOL_IDLE_MS = 2500;
+/** MySQL cuts the result of `group_concat` at 1 KiB by default, and MariaDB at 1 MiB. */
+const MAX_CONCAT_BYTES = 16 << 20;
 
 /** A changed row, a duplicate key, a deadlock, and the overflow of `failUnlessFound`. */
 const CONFLICTS = new Set([1020, 1062, 1213, 1690]);
@@ -123,6 +125,7 @@ async function prepare(connection: PoolConnection, forWrites: boolean): Promise<
     "sql_mode = 'STRICT_ALL_TABLES'",
     "autocommit = 1",
     "innodb_lock_wait_timeout = 1",
+    `group_concat_max_len = ${MAX_CONCAT_BYTES}`,
     ...(forWrites ? [`wait_timeout = ${IDLE_LIMIT_SECONDS}`] : []),
     ...(galera.length > 0 ? ["wsrep_sync_wait = 1"] : []),
   ];

@@ -26,9 +26,10 @@ class Compiler extends SqliteQueryCompiler {
     if (node.modifier !== "ForUpdate" && node.modifier !== "SkipLocked") super.visitSelectModifier(node);
   }
 
-  /** SQLite would give a VARBINARY column numeric affinity, and turn the id `007` into 7. */
+  /** SQLite would give BINARY and VARBINARY numeric affinity, and turn the id `007` into 7. */
   protected override visitDataType({ dataType }: DataTypeNode): void {
-    this.append(dataType.startsWith("varbinary") ? "text" : "integer");
+    if (dataType === "binary") this.append("blob");
+    else this.append(dataType.startsWith("varbinary") ? "text" : "integer");
   }
 
   /**

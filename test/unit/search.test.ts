@@ -14,7 +14,9 @@ function signatureOf(texts: string[], builder = new SignatureBuilder()): Buffer 
 }
 
 const passes = (signature: Buffer, query: string) =>
-  probesOf(queryOf(query)).every(({ offset, mask }) => (signature[offset % signature.length]! & mask) === mask);
+  probesOf(queryOf(query)).every(
+    ({ position, mask }) => (signature[(position * signature.length) >> 16]! & mask) === mask,
+  );
 
 /** The parts of `text` that the query matches, or nothing if the text is no hit. */
 function marked(query: string, text: string): string[] | undefined {
@@ -65,6 +67,8 @@ test.each<[string, string, string[] | undefined]>([
   ["하", "한국", undefined],
   ["ไทย", "ภาษาไทยง่าย", ["ไทย"]],
   ["ง่าย", "งาย", undefined],
+  ["𐐨𐐩", "𐐀𐐁𐐂 a𐐀", ["𐐀𐐁"]],
+  ["a𐐨", "𐐀𐐁𐐂 a𐐀", ["a𐐀"]],
   ["👍", "good👍🏽", ["👍🏽"]],
   ["100%", "100 percent", ["100"]],
   ["a_b", "axb", undefined],
@@ -82,6 +86,27 @@ test("every character folds to a text that folds to itself, with tokens of one k
     return fold(folded) !== folded || folded.split(" ").some(isMixed);
   });
   expect(unstable.map((code) => code.toString(16))).toEqual([]);
+});
+
+test("a text folds the same by the fast path, and its signature passes for each part that matches", () => {
+  const rng = new Rng(1);
+  const samples = Array.from("aZ9 ,é\u0301ßﬃ北ｶﾞカ\u3099ᄒ\u1161\u11abไ่👍🏽𠮷𐐀𝐁\ufa6c\u200d\ud83d");
+  const character = () => (rng.oneIn(5) ? String.fromCodePoint(rng.between(0, 0x1ffff)) : rng.pick(samples));
+  const builder = new SignatureBuilder();
+  let matched = 0;
+  for (let round = 0; round < 300; round++) {
+    // The long ones outgrow the folder's buffer.
+    const characters = range(1, rng.oneIn(20) ? 10 * round + 1 : rng.between(1, 40)).map(character);
+    const text = characters.join("");
+    // A fold that fills origins has no fast path.
+    expect(fold(text)).toBe(fold(text, { starts: [], ends: [] }));
+    const start = rng.between(0, characters.length - 1);
+    const query = characters.slice(start, start + rng.between(1, 6)).join("");
+    if (needlesOf(query).length === 0 || !matches(queryOf(query), eventOf(text))) continue;
+    matched++;
+    expect([text, query, passes(signatureOf([text], builder), query)]).toEqual([text, query, true]);
+  }
+  expect(matched).toBeGreaterThan(100);
 });
 
 test("a text of very many matches has the first 100 ranges", () => {
@@ -103,6 +128,8 @@ test("a signature passes for all that its block holds, and for under 1% of the c
 });
 
 test("a block with too many terms has a signature of one byte, which passes for everything", () => {
-  const signature = signatureOf([String.fromCharCode(...range(0x4e00, 0x9fff))]);
+  const builder = new SignatureBuilder();
+  const signature = signatureOf([String.fromCharCode(...range(0x4e00, 0x9fff))], builder);
   expect([signature.length, passes(signature, "anything")]).toEqual([1, true]);
+  expect(signatureOf(["北京 next"], builder)).toEqual(signatureOf(["北京 next"]));
 });

@@ -28,8 +28,8 @@ const PASSING_BYTES = Array.from({ length: 256 }, (_, mask) =>
 );
 
 /** No function makes a number of a byte on both SQLite and MySQL, but both can look for it among others. */
-const passes = ({ offset, mask }: Probe) =>
-  sql`instr(${PASSING_BYTES[mask]}, substr(signature, ${offset} % length(signature) + 1, 1)) > 0`;
+const passes = ({ position, mask }: Probe) =>
+  sql`instr(${PASSING_BYTES[mask]}, substr(signature, ((${position} * length(signature)) >> 16) + 1, 1)) > 0`;
 
 /** The blocks of these ranges that may hold a match. */
 export const selectPassing = (db: Db, ranges: readonly Range[], probes: Probe[]) =>

@@ -26,10 +26,15 @@ const LAST_SINGLE_UNIT = 0xffff;
 
 // A folded character and its kind share one number, so that the usual character takes one look-up.
 const pack = (code: number, kind: number) => (code << 3) | kind;
+const codeOf = (entry: number) => entry >> 3;
 const kindOf = (entry: number) => entry & 7;
+
+const isOneUnit = (code: number) => code < 0xd800 || (code > 0xdfff && code <= LAST_SINGLE_UNIT);
 
 /** By code point, filled as characters are met. */
 const entries = new Int32Array(0x110000);
+/** The same, for only those characters that are one unit and fold to one unit, whatever comes before them. */
+const plainEntries = new Int32Array(LAST_SINGLE_UNIT + 1);
 const severals = new Map<number, number[]>();
 
 const isIgnored = (character: string) => IS_IGNORED.test(character) && !IS_JOINER.test(character);
@@ -57,14 +62,17 @@ function learn(code: number): number {
     pack(each.codePointAt(0)!, classify(each)),
   );
   if (folded.length !== 1) severals.set(code, folded);
-  entries[code] = folded.length === 1 ? folded[0]! : SEVERAL;
-  return entries[code];
+  const entry = folded.length === 1 ? folded[0]! : SEVERAL;
+  if (kindOf(entry) < JOINER && isOneUnit(code) && isOneUnit(codeOf(entry))) plainEntries[code] = entry;
+  entries[code] = entry;
+  return entry;
 }
 
 const entryOf = (code: number) => entries[code] || learn(code);
 
-/** Whether the character at `index` of a folded text belongs to a run, and not to a word. */
-export const isRunAt = (folded: string, index: number) => kindOf(entryOf(folded.codePointAt(index)!)) !== WORD;
+/** Whether a folded character belongs to a run, and not to a word. */
+export const isRun = (code: number) => kindOf(entryOf(code)) !== WORD;
+export const isRunAt = (folded: string, index: number) => isRun(folded.codePointAt(index)!);
 
 /** For each unit of a folded text, the part of the original that it came from. */
 export interface Origins {
@@ -74,17 +82,18 @@ export interface Origins {
 
 class Folder {
   private units = new Uint16Array(1024);
-  private bytes = Buffer.from(this.units.buffer);
   private length = 0;
   private lastKind = SEPARATOR;
   private origins: Origins | undefined = undefined;
 
-  fold(text: string, origins: Origins | undefined): string {
+  fold(text: string, origins: Origins | undefined): Uint16Array {
     this.length = 0;
     this.lastKind = SEPARATOR;
     this.origins = origins;
     this.push(SPACE, 0, 0);
     for (let start = 0; start < text.length;) {
+      if (!origins) start = this.addPlain(text, start);
+      if (start === text.length) break;
       const code = text.codePointAt(start)!;
       const end = start + (code > LAST_SINGLE_UNIT ? 2 : 1);
       const entry = entryOf(code);
@@ -93,11 +102,34 @@ class Folder {
       start = end;
     }
     this.add(SEPARATOR, text.length, text.length);
-    return this.bytes.toString("utf16le", 0, 2 * this.length);
+    return this.units.subarray(0, this.length);
+  }
+
+  /**
+   * Does what `add` does, from `start` for as long as the characters are plain, and returns where it stopped. It takes
+   * half the time, since it has no branch at the edges of words: it always writes, and advances by 0 or 1.
+   */
+  private addPlain(text: string, start: number): number {
+    const { units } = this;
+    let { length, lastKind } = this;
+    const end = Math.min(text.length, start + ((units.length - length) >> 1));
+    for (; start < end; start++) {
+      const entry = plainEntries[text.charCodeAt(start)]!;
+      if (entry === 0) break;
+      const kind = kindOf(entry);
+      units[length] = SPACE;
+      length += Number(kind !== lastKind) & Number(lastKind !== SEPARATOR);
+      units[length] = codeOf(entry);
+      length += Number(kind !== SEPARATOR);
+      lastKind = kind;
+    }
+    this.length = length;
+    this.lastKind = lastKind;
+    return start;
   }
 
   private add(entry: number, start: number, end: number): void {
-    const code = entry >> 3;
+    const code = codeOf(entry);
     let kind = kindOf(entry);
     if (kind === JOINER) {
       if (this.join(code, end)) return;
@@ -139,11 +171,16 @@ class Folder {
     const larger = new Uint16Array(2 * this.length);
     larger.set(this.units);
     this.units = larger;
-    this.bytes = Buffer.from(larger.buffer);
   }
 }
 
 const folder = new Folder();
 
 /** "Crème brûlée，好吃!" becomes " creme brulee 好吃 ". It fills `origins`, if that is given. */
-export const fold = (text: string, origins?: Origins) => folder.fold(text, origins);
+export function fold(text: string, origins?: Origins): string {
+  const units = folder.fold(text, origins);
+  return Buffer.from(units.buffer, 0, units.byteLength).toString("utf16le");
+}
+
+/** Like `fold`, without making a string. The next fold overwrites the result. */
+export const foldToUnits = (text: string) => folder.fold(text, undefined);

@@ -55,14 +55,31 @@ export async function readEvents(
 ): Promise<StoredEvent[]> {
   const query = db
     .selectFrom(usingIndex("events", "primary"))
-    .select(["conversation", SMALL_PAYLOAD.as("payload")])
+    .select("conversation")
     .where(inRanges(ranges))
     .$if(filter !== undefined, (all) => all.where(filter!));
-  const rows = await query.execute();
-  if (rows.every(({ payload }) => payload)) return rows.map((row) => decoded(row.conversation, row.payload!));
-  // Only a large event needs two more columns, and they would add a tenth to the cost of indexing.
-  const wider = await query.select(["seq", "sent_at"]).execute();
-  return wider.map(({ conversation, seq, sent_at, payload }) =>
+  // A row costs the drivers several times what it costs the database, so each conversation's events come as one.
+  const joined = await query
+    .select(({ cast }) => cast<Uint8Array>(sql`group_concat(${SMALL_PAYLOAD})`, "binary").as("payloads"))
+    .select(sql<string>`group_concat(length(payload))`.as("lengths"))
+    .groupBy("conversation")
+    .execute();
+  const lengths = joined.map((row) => JSON.parse(`[${row.lengths}]`) as number[]);
+  if (lengths.every((own) => Math.max(...own) <= MAX_INLINE_BYTES)) {
+    const events: StoredEvent[] = [];
+    for (const [i, { conversation, payloads }] of joined.entries()) {
+      let start = 0;
+      for (const length of lengths[i]!) {
+        events.push(decoded(conversation, payloads.subarray(start, start + length)));
+        // A comma follows each payload.
+        start += length + 1;
+      }
+    }
+    return events;
+  }
+
+  const rows = await query.select(["seq", "sent_at", SMALL_PAYLOAD.as("payload")]).execute();
+  return rows.map(({ conversation, seq, sent_at, payload }) =>
     payload ? decoded(conversation, payload) : { conversation, seq, sentAt: sent_at, event: undefined, bytes: 0 },
   );
 }

@@ -2,12 +2,14 @@
 // character of a run and each pair of them, and each message's sender and type.
 // Stored signatures depend on this file, so a change to it must come with a migration that empties `search_progress`.
 import type { Event } from "../../../proto/gen/tidings/v1/event.js";
-import { fold, isRunAt } from "./fold.js";
+import { foldToUnits, isRun } from "./fold.js";
 import type { Query } from "./query.js";
 
 /** With these two, about one block in 170 passes for a term that it lacks. Each probe is two bits of one byte. */
 const BITS_PER_TERM = 12;
 const PROBES_PER_TERM = 3;
+/** One for each probe. */
+const MULTIPLIERS = Int32Array.of(0x85ebca6b, 0xc2b2ae35, 0x27d4eb2f);
 /** A longer prefix is looked up by its start, so that a text without spaces has few terms. */
 const MAX_PREFIX_UNITS = 16;
 /** About 30 KB of signature. A block with more terms is read by every search instead. */
@@ -37,113 +39,124 @@ interface Terms {
   push(term: number): void;
 }
 
-/** A word's terms come shortest first. A needle's terms are among those of every text that holds it. */
-function addTerms(folded: string, terms: Terms): void {
-  let hash = 0;
-  let tokenLength = 0;
-  let isRun = false;
-  for (let i = 0; i < folded.length; i++) {
-    const unit = folded.charCodeAt(i);
-    if (unit === SPACE) {
-      if (tokenLength > 0 && !isRun) terms.push(extend(hash, SPACE));
-      tokenLength = 0;
-      continue;
-    }
-    if (tokenLength === 0) {
-      isRun = isRunAt(folded, i);
-      hash = SEEDS.word;
-    }
-    if (isRun) {
-      const single = extend(SEEDS.run, unit);
-      terms.push(single);
-      if (tokenLength > 0) terms.push(extend(hash, unit));
-      hash = single;
-    } else {
-      hash = extend(hash, unit);
-      if (tokenLength < MAX_PREFIX_UNITS) terms.push(hash);
-    }
-    tokenLength++;
+/** Adds the terms of the word at `start`, shortest first, and returns where it ends. */
+function addWord(folded: Uint16Array, start: number, terms: Terms): number {
+  let hash = SEEDS.word;
+  let i = start;
+  for (; folded[i] !== SPACE; i++) {
+    hash = extend(hash, folded[i]!);
+    if (i - start < MAX_PREFIX_UNITS) terms.push(hash);
   }
+  terms.push(extend(hash, SPACE));
+  return i;
 }
 
-/** One of a term's probes, as a hash from which `offsetOf` and `maskOf` take their parts. */
-const probeOf = (term: number, n: number) => extend(extend(term, n + 1), 0);
-const offsetOf = (probe: number) => probe >>> 8;
+/** Adds the terms of the run at `start`, and returns where it ends. */
+function addRun(folded: Uint16Array, start: number, terms: Terms): number {
+  let previous = 0;
+  let i = start;
+  for (; folded[i] !== SPACE; i++) {
+    const single = extend(SEEDS.run, folded[i]!);
+    terms.push(single);
+    if (i > start) terms.push(extend(previous, folded[i]!));
+    previous = single;
+  }
+  return i;
+}
+
+/** A token that starts with a surrogate pair counts as a run, in a text and in a query alike. */
+function addTerms(text: string, terms: Terms): void {
+  const folded = foldToUnits(text);
+  for (let i = 1; i < folded.length; i++) i = isRun(folded[i]!) ? addRun(folded, i, terms) : addWord(folded, i, terms);
+}
+
+/** Some terms of every text that holds a needle's token, the rarest first. A word that is no prefix ends with a space. */
+function termsOfToken(token: string): number[] {
+  const terms: number[] = [];
+  const folded = Uint16Array.from(`${token} `.split(""), (unit) => unit.charCodeAt(0));
+  // A run's pairs say more than its characters, and a word's last terms more than its first.
+  if (isRun(folded[0]!)) {
+    addRun(folded, 0, terms);
+    return terms.filter((_term, i) => i % 2 === 0).reverse();
+  }
+  addWord(folded, 0, terms);
+  if (!token.endsWith(" ")) terms.pop();
+  return terms.reverse().slice(0, 3);
+}
+
+/** One of a term's probes, as a hash from which `positionOf` and `maskOf` take their parts. A term's lowest bit is unused. */
+const probeOf = (term: number, n: number) => Math.imul(term | 1, MULTIPLIERS[n]!);
+const positionOf = (probe: number) => probe >>> 16;
 
 /** The 56 ordered pairs of two different bits, repeated for each value of a byte. */
 const MASKS = Uint8Array.from({ length: 256 }, (_, n) => (1 << (n % 8)) | (1 << ((n + 1 + ((n >> 3) % 7)) % 8)));
-const maskOf = (probe: number) => MASKS[probe & 0xff]!;
+const maskOf = (probe: number) => MASKS[(probe >>> 8) & 0xff]!;
 
-/** A signature passes if its byte at `offset`, modulo its length, has the bits of `mask`. */
+/** A signature passes if its byte at `position`, in 65,536ths of its length, has the bits of `mask`. */
 export interface Probe {
-  offset: number;
+  position: number;
   mask: number;
 }
 
 /** A signature that fails any of these belongs to a block with no match. The likeliest to fail come first. */
 export function probesOf({ needles, senderId, type }: Query): Probe[] {
   const tokens = needles.flatMap((needle) => needle.match(/[^ ]+ ?/g)!).sort((a, b) => b.length - a.length);
-  const rarestFirst = tokens.map((token) => {
-    const terms: number[] = [];
-    addTerms(token, terms);
-    // A run's pairs say more than its characters, and a word's last terms more than its first.
-    if (isRunAt(token, 0)) return terms.filter((_term, i) => i % 2 === 0).reverse();
-    return terms.reverse().slice(0, 3);
-  });
+  const rarestFirst = tokens.map(termsOfToken);
   const inTurns = Array.from({ length: MAX_QUERY_TERMS }, (_, i) => rarestFirst.flatMap((terms) => terms[i] ?? []));
   const terms = [...new Set(inTurns.flat())].slice(0, MAX_QUERY_TERMS);
   if (senderId) terms.push(termOf(SEEDS.sender, senderId));
   if (type) terms.push(termOf(SEEDS.type, type));
   const probes = Array.from({ length: PROBES_PER_TERM }, (_, n) => terms.map((term) => probeOf(term, n)));
-  return probes.flat().map((probe) => ({ offset: offsetOf(probe), mask: maskOf(probe) }));
+  return probes.flat().map((probe) => ({ position: positionOf(probe), mask: maskOf(probe) }));
 }
 
-/** A power of two, well above `MAX_TERMS`. */
-const SLOTS = 1 << 15;
+/** That gives well over `MAX_TERMS` slots. */
+const SLOT_BITS = 15;
+const SLOTS = 1 << SLOT_BITS;
+const EMPTY = 0;
 
 /** Makes one signature after another. A `Set` in place of its hash table would cost more than all the rest of indexing. */
 export class SignatureBuilder {
-  /** The number of the signature that last used each slot, and its term there. */
-  private readonly slots = new Int32Array(2 * SLOTS);
-  private readonly terms = new Int32Array(MAX_TERMS);
+  private readonly slots = new Int32Array(SLOTS);
+  /** The first `count` name the slots that hold a term. */
+  private readonly used = new Uint16Array(MAX_TERMS);
   private count = 0;
-  private number = 1;
 
   add({ senderId, message }: Event): void {
     if (!message || message.recalled || this.count === MAX_TERMS) return;
     this.push(termOf(SEEDS.sender, senderId));
     this.push(termOf(SEEDS.type, message.type));
-    addTerms(fold(message.text), this);
-    if (message.attachment) addTerms(fold(message.attachment.name), this);
+    addTerms(message.text, this);
+    if (message.attachment) addTerms(message.attachment.name, this);
   }
 
+  /** No branch depends on whether the term is new, since the processor would often guess that wrong. */
   push(term: number): void {
-    const { slots, number } = this;
-    if (this.count === MAX_TERMS) return;
-    let slot = 2 * (term & (SLOTS - 1));
-    while (slots[slot] === number) {
-      if (slots[slot + 1] === term) return;
-      slot = (slot + 2) % slots.length;
-    }
-    slots[slot] = number;
-    slots[slot + 1] = term;
-    this.terms[this.count++] = term;
+    const { slots, count } = this;
+    if (count === MAX_TERMS) return;
+    const stored = term | 1;
+    let slot = term >>> (32 - SLOT_BITS);
+    while (Number(slots[slot] !== EMPTY) & Number(slots[slot] !== stored)) slot = (slot + 1) & (SLOTS - 1);
+    this.used[count] = slot;
+    this.count = count + Number(slots[slot] === EMPTY);
+    slots[slot] = stored;
   }
 
   /** The signature of what was added since the last call. */
   finish(): Buffer {
-    const { count, terms } = this;
-    this.count = 0;
-    this.number = (this.number + 1) | 0;
-    if (count === MAX_TERMS) return BLANK_SIGNATURE;
+    const { count, slots, used } = this;
     const length = Math.max(1, Math.ceil((count * BITS_PER_TERM) / 8));
-    const signature = Buffer.alloc(length);
+    // Buffers from the pool share their memory, which makes them much cheaper to pass to SQLite's thread.
+    const signature = Buffer.allocUnsafe(length).fill(0);
     for (let i = 0; i < count; i++) {
+      const term = slots[used[i]!]!;
+      slots[used[i]!] = EMPTY;
       for (let n = 0; n < PROBES_PER_TERM; n++) {
-        const probe = probeOf(terms[i]!, n);
-        signature[offsetOf(probe) % length]! |= maskOf(probe);
+        const probe = probeOf(term, n);
+        signature[Math.imul(positionOf(probe), length) >>> 16]! |= maskOf(probe);
       }
     }
-    return signature;
+    this.count = 0;
+    return count === MAX_TERMS ? BLANK_SIGNATURE : signature;
   }
 }

@@ -1,4 +1,5 @@
 // What the index holds, and how it follows the log.
+import { chunks } from "../../../common/collections.js";
 import { party, placesWith } from "../../support/content.js";
 import { describeBothModes, describeStandalone, eventually, range, seqs, texts } from "../../support/index.js";
 import { fileOf, jsonLines, succeed } from "../../support/installations.js";
@@ -52,6 +53,16 @@ describeBothModes("the search index", {}, (server) => {
     expect(seqs(await hitsOf(alice, { query: "line" }))).toEqual([35, 34, 33]);
     await server.sql(`DELETE FROM search_progress WHERE ${OF_CONVERSATION}`, [`default/${conversationId}`]);
     expect(await hitsOf(alice, { query: "line" })).toHaveLength(34);
+  });
+
+  test("one query reads a thousand messages of nearly 2 KiB whole, whatever bytes they hold", async () => {
+    const { alice, aliceId, conversationId } = await party(server);
+    const data = Buffer.alloc(1800, Buffer.of(0, 0x2c, 0xff)).toString("base64");
+    for (const some of chunks(lines(1100), 275)) await sendAll(server.admin(), aliceId, { conversationId, data }, some);
+    await server.sql(`DELETE FROM search_progress WHERE ${OF_CONVERSATION}`, [`default/${conversationId}`]);
+    expect(await hitsOf(alice, { query: "nothing" })).toEqual([]);
+    await indexed(server);
+    expect(texts(await hitsOf(alice, { query: '"1020"' }))).toEqual(["line 1020"]);
   });
 
   test("after a large erasure, and a deletion that no hook saw, it equals one rebuilt from the log", async () => {
