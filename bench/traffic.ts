@@ -40,7 +40,7 @@ export class Traffic {
   private problem?: string;
 
   constructor(
-    private readonly target: Target,
+    private readonly target: Pick<Target, "connect" | "processes" | "countStored">,
     parts: Part[],
   ) {
     this.users = parts.map((part, id) => new User(id, part, this));
@@ -81,12 +81,12 @@ export class Traffic {
     this.sendLimit = Infinity;
   }
 
-  private close(): void {
+  close(): void {
     this.sending = false;
     for (const user of this.users) user.client?.close();
   }
 
-  private signIn(): Promise<void> {
+  signIn(): Promise<void> {
     return signInAll(this.users.length, async (id) => {
       const user = this.users[id]!;
       user.client = await this.target.connect(id, user.part.address, user);

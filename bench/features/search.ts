@@ -4,8 +4,9 @@ import type { SearchPage } from "../../proto/gen/tidings/v1/search.js";
 import { cpuSpentOn } from "../cpu.js";
 import { figure, totalCpuUs } from "../report.js";
 import { timingOf } from "../run-options.js";
-import { startTidings } from "../targets/tidings/target.js";
-import { privateChats } from "../workloads/private.js";
+import { connector, startTidings } from "../targets/tidings/target.js";
+import { Traffic } from "../traffic.js";
+import { pairs, privateChats } from "../workloads/private.js";
 import { loadCorpora, plainOf, questionsFor, WORST_CASE, type Corpus, type Question } from "./search/corpus.js";
 import { conversationIdOf, History, messagesIn, type Account } from "./search/history.js";
 import { show, withInstallation, type Installation, type User } from "./support/installation.js";
@@ -15,9 +16,34 @@ const TARGETS = { accountMs: 200, conversationMs: 300, cpuPercent: 10, storagePe
 /** At the full rate of `private`, each chat gets about this many messages between two visits of the indexer. */
 const MESSAGES_PER_VISIT = 75;
 
+const CLIENTS = { protocol: "binary", acks: true } as const;
+const NO_INDEX = { TIDINGS_SEARCH_INDEX: "false" };
+
 const SIZES = {
-  full: { conversations: 1000, head: 200, copies: 5, longHead: 1_000_000, costChats: 4000, queries: 20, seconds: 4 },
-  small: { conversations: 40, head: 200, copies: 1, longHead: 20_000, costChats: 1500, queries: 3, seconds: 1 },
+  full: {
+    conversations: 1000,
+    head: 200,
+    copies: 5,
+    longHead: 1_000_000,
+    costChats: 4000,
+    queries: 20,
+    seconds: 4,
+    sendsPerTurn: 20,
+    warmUpTurns: 2,
+    turns: 5,
+  },
+  small: {
+    conversations: 40,
+    head: 200,
+    copies: 1,
+    longHead: 20_000,
+    costChats: 1500,
+    queries: 3,
+    seconds: 1,
+    sendsPerTurn: 4,
+    warmUpTurns: 0,
+    turns: 2,
+  },
 };
 
 interface Setting {
@@ -114,12 +140,12 @@ async function long(setting: Setting): Promise<void> {
 /** The server CPU of one message of the workload `private`, with no index. */
 async function cpuOfSend({ tidings, sizes }: Setting): Promise<number> {
   const mode = tidings.share ? "cluster" : "standalone";
-  const target = await startTidings(mode, { protocol: "binary", acks: true }, { TIDINGS_SEARCH_INDEX: "false" });
+  const target = await startTidings(mode, CLIENTS, NO_INDEX);
   const timing = timingOf({ seconds: sizes.seconds, warmUp: sizes.seconds });
   return totalCpuUs(await privateChats(target, timing).finally(() => target.stop()));
 }
 
-/** Indexing is measured by itself, since a tenth is less than two runs of `private` differ by. */
+/** Indexing by itself, which is more exact than `live`, and has real text where `private` has mostly padding. */
 async function cost(setting: Setting): Promise<void> {
   const { tidings, history, corpora, sizes } = setting;
   const sendUs = await cpuOfSend(setting);
@@ -152,12 +178,52 @@ async function cost(setting: Setting): Promise<void> {
   }
 }
 
+/** Signs the users of `private` in. */
+async function privateTraffic(tidings: Installation): Promise<Traffic> {
+  const { adminUrl, grpcAddress } = tidings.tier("logic")[0]!;
+  const wsUrls = tidings.tier("connect").map(({ wsUrl }) => wsUrl);
+  const connect = connector({ wsUrls, adminUrl, grpcAddress, ...tidings.apps.default!, options: CLIENTS });
+  const traffic = new Traffic({ connect, processes: tidings.processes }, pairs("acknowledgement"));
+  tidings.closers.push(() => traffic.close());
+  await traffic.signIn();
+  return traffic;
+}
+
+/**
+ * The workload `private`, with the index and without. Two installations take turns, so that the machine's changes of
+ * speed fall on both, and both are counted until the index has caught up.
+ */
+async function live({ tidings, history, sizes }: Setting): Promise<void> {
+  const compareWith = async (unindexed: Installation) => {
+    const traffics = [await privateTraffic(tidings), await privateTraffic(unindexed)];
+    let sentByEach = 0;
+    const sendInTurns = async (turns: number) => {
+      for (let turn = 0; turn < turns; turn++) {
+        sentByEach += sizes.sendsPerTurn;
+        for (const traffic of traffics) await traffic.sendEach(sentByEach, timingOf({ seconds: 0, warmUp: 0 }));
+      }
+      await history.waitUntilIndexed();
+      return turns * sizes.sendsPerTurn * traffics[0]!.users.length;
+    };
+    await sendInTurns(sizes.warmUpTurns);
+    const processes = [
+      ...tidings.processes.map(({ pid }) => ({ name: "indexed", pid })),
+      ...unindexed.processes.map(({ pid }) => ({ name: "unindexed", pid })),
+    ];
+    const { cpuUs } = await cpuSpentOn(() => sendInTurns(sizes.turns), processes);
+    show("a private message's server CPU, no index", cpuUs.unindexed!, "µs");
+    const added = 100 * (cpuUs.indexed! / cpuUs.unindexed! - 1);
+    show(`with the index: ${figure(cpuUs.indexed!)} µs, which adds`, added, "%", TARGETS.cpuPercent);
+  };
+  await withInstallation(sizes === SIZES.small, compareWith, { isStandalone: !tidings.share, env: NO_INDEX });
+}
+
 export async function run({ small }: { small: boolean }): Promise<void> {
   const corpora = loadCorpora();
   const sizes = small ? SIZES.small : SIZES.full;
   const wanted = new RegExp(process.env.SEARCH ?? "");
   for (const mode of ["standalone", "cluster"]) {
-    for (const [name, part] of Object.entries({ growth, long, cost })) {
+    for (const [name, part] of Object.entries({ growth, long, cost, live })) {
       if (!wanted.test(`${mode} ${name}`)) continue;
       console.log(`search: ${mode} ${name}`);
       const measure = (tidings: Installation) => part({ tidings, history: new History(tidings), corpora, sizes });
