@@ -3,11 +3,12 @@ import { Refusal, tooLarge } from "../../common/errors.js";
 import { appOf, parseConversationRef, unqualify, type ConversationRef, type Qualified } from "../../common/ids.js";
 import type { Unacknowledged } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import type { AckRequest } from "../../proto/gen/tidings/v1/socket.js";
-import { MAX_ACKED_CONVERSATIONS, type DeliveredMarks } from "./delivered-marks.js";
+import type { DeliveredMarks } from "./delivered-marks.js";
 import type { Frame } from "../transport/frame.js";
 import type { GroupMarkReporter } from "./group-marks.js";
 import type { PendingAckStore } from "./pending-ack-store.js";
 import type { Session } from "../sessions/session.js";
+import { MAX_ACKED_CONVERSATIONS } from "./waiting-marks.js";
 
 /** Push may go on sending to a node for this long after a user has left it. */
 const IN_FLIGHT_MS = 2000;
