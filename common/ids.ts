@@ -20,12 +20,12 @@ const CONTROL_CHARACTER = /\p{Cc}/u;
 export const isId = (id: string) =>
   id !== "" && (id.length * 3 <= MAX_ID_BYTES || Buffer.byteLength(id) <= MAX_ID_BYTES) && !CONTROL_CHARACTER.test(id);
 
+/** Continues a sentence that begins with a field's name. */
+export const NOT_AN_ID = `must be 1 to ${MAX_ID_BYTES} bytes of UTF-8 without control characters.`;
+
 export function checkId(field: string, id: string): string {
   if (isId(id)) return id;
-  throw new Refusal(
-    "INVALID_FIELD",
-    `${field} must be 1 to ${MAX_ID_BYTES} bytes of UTF-8 without control characters.`,
-  );
+  throw new Refusal("INVALID_FIELD", `${field} ${NOT_AN_ID}`);
 }
 
 /** JavaScript compares UTF-16, which agrees with UTF-8 only below the surrogates. */

@@ -1,7 +1,7 @@
 // The lines that bring in another system's history. docs/operating/data.md describes them.
 import { z } from "zod";
 import { readDataJson } from "../../common/codec/data-json.js";
-import { isId } from "../../common/ids.js";
+import { isId, NOT_AN_ID } from "../../common/ids.js";
 import { checkChoice } from "../core/model/limits.js";
 import { refuse, type Line } from "./line-file.js";
 
@@ -24,7 +24,7 @@ function problemWithId(value: unknown): string | undefined {
     return Number.isSafeInteger(value) ? undefined : "would lose digits as a number. Put it in quotes.";
   if (typeof value !== "string") return NOT_A_STRING;
   if (!value.isWellFormed()) return LONE_SURROGATE;
-  return isId(value) ? undefined : "must be 1 to 128 bytes of UTF-8 without control characters.";
+  return isId(value) ? undefined : NOT_AN_ID;
 }
 
 /** Takes numbers too, since many systems number their users and messages. */

@@ -44,7 +44,8 @@ export function contentOf({ text, data, mentions, mentionAll, streaming, interru
   return { text, data, mentions, mentionAll, streaming, interrupted, editedAt };
 }
 
-const countReactions = ({ reactions }: Message) => reactions.reduce((sum, { userIds }) => sum + userIds.length, 0);
+export const countReactions = ({ reactions }: Message) =>
+  reactions.reduce((sum, { userIds }) => sum + userIds.length, 0);
 
 /** Whether something that a person wrote is in `before` and not in `after`. A stream that grows loses nothing. */
 export const losesContent = (before: Message, after: Message) =>

@@ -3,7 +3,7 @@ import { checkId } from "../../../common/ids.js";
 import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import { checkBytes } from "../../core/model/limits.js";
-import { emojisOf } from "../../core/model/message.js";
+import { countReactions, emojisOf } from "../../core/model/message.js";
 import { requireCanPost, requireCanUndo, requireUsersMay } from "../../core/model/permissions.js";
 import { combine } from "../../core/writer/command.js";
 import { requireUnrecalled } from "../../core/writer/find-message.js";
@@ -33,8 +33,7 @@ export const reactionHandlers = ({ writer }: Deps): Handler[] => [
         const isAlreadySo = removed ? !own.includes(emoji) : own.includes(emoji);
         if (isAlreadySo) return combine(state);
         if (!removed) requireSlowModeWait(state, caller, now);
-        const total = message.reactions.reduce((sum, { userIds }) => sum + userIds.length, 0);
-        if (!removed && (total >= MAX_REACTIONS || own.length >= MAX_REACTIONS_PER_USER)) {
+        if (!removed && (countReactions(message) >= MAX_REACTIONS || own.length >= MAX_REACTIONS_PER_USER)) {
           throw new Refusal(
             "FULL",
             `A message holds ${MAX_REACTIONS} reactions, and ${MAX_REACTIONS_PER_USER} from one user.`,
