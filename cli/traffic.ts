@@ -12,6 +12,8 @@ const KEPT_MS = 5 * 60_000;
 const SETTLING_MS = 500;
 /** A node's own figures are shown only if they are this new. */
 const FRESH_MS = 10_000;
+/** One sample fills at most this many steps. More are missed only in a long freeze, or when the clock jumps. */
+const MAX_STEPS_PER_SAMPLE = 10;
 
 const SEND_METHODS = ["chat/send", "admin/send"];
 const REFUSAL_METRICS = ["tidings_logic_refusals_total", "tidings_connect_refusals_total"];
@@ -84,20 +86,24 @@ async function readTotals(metrics: Registry): Promise<Figures> {
 export function keepSampling(metrics: Registry, name: NodeName, store: SampleStore): void {
   const startedAt = Date.now();
   let before = readTotals(metrics);
+  let lastStep = Infinity;
 
+  /** A busy node samples late, or misses steps. Its growth is shared among its steps, so the points still add up. */
   async function sample(step: number): Promise<void> {
+    const stepCount = Math.min(Math.max(1, (step - lastStep) / STEP_MS), MAX_STEPS_PER_SAMPLE);
+    lastStep = step;
     const earlier = await before;
     before = readTotals(metrics);
     const totals = await before;
-    const seconds = totals.seconds! - earlier.seconds!;
+    const growthOf = (total: string) => totals[total]! - (earlier[total] ?? 0);
+    const seconds = (stepCount * STEP_MS) / 1000;
     const rates: Figures = {};
-    for (const [total, value] of Object.entries(totals)) {
-      const growth = value - (earlier[total] ?? 0);
-      if (growth > 0) rates[total] = growth / seconds;
-    }
+    for (const total of Object.keys(totals)) if (growthOf(total) > 0) rates[total] = growthOf(total) / seconds;
     const [sessions] = await valuesOf(metrics, "tidings_connect_sessions");
-    const load = { cpu: rates.cpu ?? 0, memoryBytes: process.memoryUsage.rss(), connections: sessions?.value ?? 0 };
-    await store.write(step, { node: { ...name, version, startedAt, ...load }, rates });
+    const cpu = growthOf("cpu") / growthOf("seconds");
+    const load = { cpu, memoryBytes: process.memoryUsage.rss(), connections: sessions?.value ?? 0 };
+    const node = { ...name, version, startedAt, ...load };
+    await Promise.all(Array.from({ length: stepCount }, (_, i) => store.write(step - i * STEP_MS, { node, rates })));
   }
 
   function sampleNextStep(): void {

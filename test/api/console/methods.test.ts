@@ -1,10 +1,14 @@
 // The methods that the console's screens need, as a backend calls them.
 import { createECDH } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageAt, writeWordList } from "../../support/content.js";
 import { newWebhookSecret, WebhookBackend } from "../../support/backends.js";
 import { describeBothModes, eventually, range, refusal, type Setup } from "../../support/index.js";
 import { followLink, linkFromCommand } from "../../support/operators.js";
 import { itemsOf, outcome } from "../../support/users.js";
+
+/** Longer than the two seconds between samples. */
+const STALL_MS = 2500;
 
 const hook = new WebhookBackend();
 afterAll(() => hook.stop());
@@ -20,6 +24,34 @@ beforeAll(async () => {
 const setup: Setup = { apps, before: writeWordList };
 
 describeBothModes("the console's methods", setup, (server, mode) => {
+  // First, so that the points hold no other test's calls.
+  test("the traffic adds up every node's sends, connections, latency and refusals, also over a stall", async () => {
+    const admin = server.admin();
+    // A point is a rate over two seconds.
+    const total = (points: any[], of: (point: any) => number | undefined) =>
+      points.reduce<number>((sum, point) => sum + 2 * (of(point) ?? 0), 0);
+    const users = await Promise.all(range(1, 8).map((n) => server.connect(`busy-${n}`)));
+    for (const user of users) await Promise.all(range(1, 25).map(() => user.send("busy-1", "hello")));
+    for (const user of users) await outcome(user.call("pull", { conversationId: "group:missing" }));
+    // Connect refuses the first kind, and logic's HTTP port the second.
+    for (const user of users) await outcome(user.call("noSuchMethod"));
+    await Promise.all(users.map(() => outcome(server.http("", { token: "wrong" }).call("sync"))));
+    for (const node of server.tier("logic")) node.freeze();
+    await sleep(STALL_MS);
+    for (const node of server.tier("logic")) node.thaw();
+
+    await eventually(async () => {
+      const { points, nodes } = await admin.call("getTraffic");
+      expect(total(points, ({ sends }) => sends)).toBeCloseTo(200);
+      for (const reason of ["NOT_FOUND", "UNKNOWN_METHOD", "TOKEN_INVALID"])
+        expect(total(points, ({ refusals }) => refusals[reason])).toBeCloseTo(8);
+      expect(points.at(-1).connections).toBe(8);
+      for (const stage of ["commitMs", "deliveryMs"]) expect(total(points, (point) => point[stage])).toBeGreaterThan(0);
+      expect(nodes.map(({ tier }: any) => tier).sort()).toEqual(server.nodes.map(({ role }) => role).sort());
+      for (const node of nodes) expect(node.memoryBytes).toBeGreaterThan(1e7);
+    });
+  });
+
   test("users are found by the start of an id or a part of a name, with or without a profile", async () => {
     const app = "finding";
     const admin = server.admin({ app });
@@ -147,51 +179,19 @@ describeBothModes("the console's methods", setup, (server, mode) => {
     });
   });
 
-  test("the traffic adds up every node's sends, connections, latency and refusals", async () => {
-    const admin = server.admin();
-    const total = (points: any[], of: (point: any) => number | undefined) =>
-      points.reduce<number>((sum, point) => sum + 2 * (of(point) ?? 0), 0);
-    const pointAfter = (time: number) =>
-      eventually(async () => {
-        const { points } = await admin.call("getTraffic", { after: time });
-        expect(points).not.toEqual([]);
-        return points.at(-1);
-      });
-    const before = await pointAfter(Date.now());
-    const users = await Promise.all(range(1, 8).map((n) => server.connect(`busy-${n}`)));
-    for (const user of users) await Promise.all(range(1, 25).map(() => user.send("busy-1", "hello")));
-    for (const user of users) await outcome(user.call("pull", { conversationId: "group:missing" }));
-    // Connect refuses the first kind, and logic's HTTP port the second.
-    for (const user of users) await outcome(user.call("noSuchMethod"));
-    await Promise.all(users.map(() => outcome(server.http("", { token: "wrong" }).call("sync"))));
-    await pointAfter(Date.now());
-
-    await eventually(async () => {
-      const { points, nodes } = await admin.call("getTraffic", { after: before.at });
-      // A point is a rate over about two seconds, and a busy node samples late.
-      expect(total(points, ({ sends }) => sends)).toBeGreaterThan(150);
-      expect(total(points, ({ sends }) => sends)).toBeLessThan(260);
-      for (const reason of ["NOT_FOUND", "UNKNOWN_METHOD", "TOKEN_INVALID"])
-        expect(total(points, ({ refusals }) => refusals[reason])).toBeGreaterThan(5);
-      expect(points.at(-1).connections).toBe(Number(before.connections) + 8);
-      for (const stage of ["commitMs", "deliveryMs"]) expect(total(points, (point) => point[stage])).toBeGreaterThan(0);
-      expect(nodes.map(({ tier }: any) => tier).sort()).toEqual(server.nodes.map(({ role }) => role).sort());
-      for (const node of nodes) expect(node.memoryBytes).toBeGreaterThan(1e7);
-    });
-  });
-
   test("the health has what status complains of, with its remedy, and nothing of another app", async () => {
     await server.admin({ app: "failing" }).send("bob", "for the feed");
     const ofAll = await followLink(await linkFromCommand(server, "chief", "--role", "viewer"));
     const ofFeed = async (caller: typeof ofAll | ReturnType<typeof server.admin>) =>
       (await caller.call("getHealth")).problems.filter(({ text }: any) => text.includes("feed webhook"));
+    // Each node keeps its diagnosis for a while, so everyone asks the node that the operator's link leads to.
     const [problem] = await eventually(async () => {
-      const problems = await ofFeed(server.admin({ app: "failing" }));
+      const problems = await ofFeed(server.admin({ app: "failing", node: 0 }));
       expect(problems).toMatchObject([{ app: "failing", remedy: expect.stringContaining("Repair the webhook") }]);
       return problems;
     });
     expect(await ofFeed(ofAll)).toHaveLength(1);
-    expect(await ofFeed(server.admin())).toEqual([]);
+    expect(await ofFeed(server.admin({ node: 0 }))).toEqual([]);
     expect((await server.run(["status"])).output).toContain(problem.remedy);
   });
 });
