@@ -3,12 +3,10 @@
 import { createConnection } from "mysql2/promise";
 import { ownerOf } from "../../common/cluster/rendezvous.js";
 import { privateId } from "../../common/ids.js";
-import { describeCluster, eventually, range, texts, until } from "../support/index.js";
+import { describeCluster, range, texts, until } from "../support/index.js";
 import { outcome } from "../support/users.js";
 
 describeCluster("a block against a new chat", { nodes: { connect: 0, logic: 2, push: 0 } }, (server) => {
-  const sendsOn = (node: number) => server.tier("logic")[node]!.metric("tidings_logic_calls_total", "chat/send");
-
   /** Alice's new chat with Bob is owned by another node than Bob's calls are. */
   function newPair() {
     const [aliceId, bobId] = server.users("alice", "bob");
@@ -22,24 +20,12 @@ describeCluster("a block against a new chat", { nodes: { connect: 0, logic: 2, p
       bob,
       aliceId,
       bobId,
-      sendNode: 1 - blockNode,
       send: (text: string) => outcome(server.http(aliceId, { node: 1 - blockNode }).send(bobId, text, { about })),
       block: () => bob.call("block", { userId: aliceId }),
       stored: async () => texts(await bob.history(privateId(aliceId, bobId, about))),
       conversationId: privateId(aliceId, bobId, about),
     };
   }
-
-  beforeAll(() =>
-    eventually(async () => {
-      for (const node of [0, 1]) {
-        const { aliceId, conversationId, sendNode } = newPair();
-        const before = await sendsOn(sendNode);
-        await server.http(aliceId, { node }).send(conversationId, "Do the nodes know of each other?");
-        expect(await sendsOn(sendNode)).toBe(before + 1);
-      }
-    }),
-  );
 
   test.each([
     ["strangers", false],

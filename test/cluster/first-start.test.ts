@@ -37,6 +37,10 @@ describeMode("cluster", "the first start", () => {
 
     for (const proxy of proxies) proxy.heal();
     await Promise.all(server.nodes.map((node) => node.ready()));
+    const views = await Promise.all(server.nodes.map(async (node) => (await fetch(`${node.adminUrl}/readyz`)).json()));
+    const all = views.map(({ self }) => self);
+    expect(all).toMatchObject(server.nodes.map(({ role }) => ({ tier: role })));
+    for (const { nodes } of views) expect(new Set(nodes)).toEqual(new Set(all));
 
     const [alice, bob] = [await server.connect("alice"), await server.connect("bob")];
     await bob.waitForEvent(await alice.send("bob", "at last"));

@@ -26,7 +26,8 @@ const unfinished = (path: string, token = "", length = 2) =>
   `POST ${path} HTTP/1.1\r\nhost: x\r\ncontent-type: application/json\r\nauthorization: Bearer ${token}\r\n` +
   `content-length: ${length}\r\n\r\n{`;
 
-const STALL_MS = 1500;
+/** A pause of this process must not pass for a stalled client. SQLite's own wait for a lock is five seconds. */
+const STALL_MS = 3500;
 
 describeStandalone(
   "stalled requests",

@@ -14,7 +14,8 @@ const setup: Parameters<typeof describeBothModes>[1] = {
   nodes: { connect: 1, push: 1 },
   env: { TIDINGS_RETENTION_PAUSE_MS: 200 },
   apps: {
-    default: { feedTimeoutMs: 2000 },
+    // A confirmation that a stall makes late would repeat a batch.
+    default: { feedTimeoutMs: 6000 },
     hooked: { webhookSecret: otherHook.secret },
     streamed: { feedStream: true },
     hasty: { feedStream: true, feedTimeoutMs: 300 },

@@ -15,7 +15,8 @@ import { ApnsReceiver, FcmReceiver, WebhookReceiver, WebPushReceiver } from "./r
 export const DEVICE_PROVIDERS = ["apns", "fcm", "webpush"] as const;
 export type DeviceProvider = (typeof DEVICE_PROVIDERS)[number];
 
-export const DELAY_MS = 1500;
+/** Tests make their changes within it, also on a machine that stalls. */
+export const DELAY_MS = 6000;
 const PARTITIONS = 2;
 
 /** Has no pause between notifications, so each message shows by itself. */

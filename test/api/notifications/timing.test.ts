@@ -18,6 +18,8 @@ describeNotifications("delays, bursts and retries", { standalone: ["lru"], clust
       if (number === 20) await server.admin().send(conversationId, "alarm", { urgent: true });
     }
     await server.connect(back);
+    // A job that has just found them offline covers whatever is sent until it is checked.
+    await fixture.flush();
     await writer.send(conversationId, "m41");
     const pauses = Math.ceil((Date.now() - startedAt) / 2000);
     await Promise.all([webhook.text(bob, "m41"), webhook.text(bob, "alarm"), webhook.text(muted, "m10")]);

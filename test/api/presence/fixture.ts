@@ -10,7 +10,8 @@ import {
 import { Backend } from "./backend.js";
 
 export const MAX_DEVICES = 4;
-export const ACK_TIMEOUT_MS = 2000;
+/** Tests acknowledge within it, also on a machine that stalls. */
+export const ACK_TIMEOUT_MS = 6000;
 
 export const ack = (client: SocketClient, { conversationId, seq }: { conversationId: string; seq: number }) =>
   client.call("ack", { items: [{ conversationId, seq }] });

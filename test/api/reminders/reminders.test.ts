@@ -22,6 +22,9 @@ const setup: Setup = {
 };
 
 describeBothModes("unread reminders", setup, (server) => {
+  // Both modes use the same user ids.
+  beforeAll(() => void webhook.arrivals.splice(0));
+
   const as = (userId: string) => server.admin({ ...SHOP, as: userId });
   /** Waits until every message so far has had its turn. */
   const drained = () => eventually(async () => expect(await server.sql("SELECT id FROM reminder_queue")).toEqual([]));

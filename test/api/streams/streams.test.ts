@@ -5,7 +5,8 @@ import { FREQUENT_RETENTION } from "../../support/aging.js";
 const setup: Setup = {
   nodes: { connect: 1, push: 1 },
   apps: {
-    hasty: { editWindowMs: 0, recallWindowMs: 0, streamIdleMs: 2000 },
+    hasty: { editWindowMs: 0, recallWindowMs: 0 },
+    impatient: { editWindowMs: 0, recallWindowMs: 0, streamIdleMs: 6000 },
     brief: { streamLifeMs: 2000 },
     masking: { wordFilter: { file: "words.txt" } },
   },
@@ -154,7 +155,7 @@ describeBothModes("streams", setup, (server) => {
   });
 
   test("an abandoned stream is closed with what it had", async () => {
-    const { alice, bob, conversationId } = await party(server, "hasty");
+    const { alice, bob, conversationId } = await party(server, "impatient");
     const [left, never] = [await openStream(alice, conversationId), await openStream(alice, conversationId, "opening")];
     await alice.call("appendStream", { ...left, text: "half a thou" });
     expect(await endOf(bob, left)).toMatchObject({ text: "half a thou", editedAt: 0, interrupted: true });
