@@ -4,7 +4,7 @@ import { privateTlsSettings } from "../common/config/tls.js";
 import { connectSettings } from "../connect/settings.js";
 import { mysqlSettings, schemaSettings } from "../logic/database/settings.js";
 import { logicSettings } from "../logic/settings.js";
-import { pushSettings } from "../push/settings.js";
+import { directPathSettings, pushSettings } from "../push/settings.js";
 
 const adminPort = (fallback: number) => ({
   ...privateTlsSettings,
@@ -27,7 +27,7 @@ export const COMMAND_SETTINGS = {
     ...clusterSettings,
     ...busSettings,
   },
-  push: { ...pushSettings, ...adminPort(7723), ...clusterSettings, ...busSettings },
+  push: { ...pushSettings, ...directPathSettings, ...adminPort(7723), ...clusterSettings, ...busSettings },
   standalone: {
     ...connectSettings,
     ...logicSettings,

@@ -9,7 +9,7 @@ import { readSettings, SettingError, type SettingsOf } from "../common/config/se
 import type { Tier } from "../common/http/admin-port.js";
 import { RedisPresence } from "../common/presence/redis-presence.js";
 import { openRedis } from "../common/redis/client.js";
-import { CallsDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
+import { CallsDefinition, DirectDefinition, SocketsDefinition } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { PushSettings } from "../push/settings.js";
 import { consoleUrlOf } from "./console-url.js";
 import { keepReporting, reportInRedis } from "./dependency-reports.js";
@@ -19,7 +19,7 @@ import { keepSampling, samplesInRedis } from "./traffic.js";
 
 type NodeSettings = Omit<
   SettingsOf<typeof COMMAND_SETTINGS.push>,
-  Exclude<keyof PushSettings, "host" | "logLevel" | "httpStallMs"> | "amqpUrl"
+  Exclude<keyof PushSettings, "host" | "logLevel" | "httpStallMs"> | "amqpUrl" | "directPath"
 > & { grpcPort?: number };
 
 function advertisedHostOf({ advertisedHost, host }: NodeSettings): string {
@@ -87,6 +87,7 @@ export async function runLogic(): Promise<void> {
     consoleUrl: consoleUrlOf(settings),
   });
   serveLinks(grpc, CallsDefinition, settings, logic.acceptCalls, logic.canServe);
+  serveLinks(grpc, DirectDefinition, settings, logic.acceptPush, logic.canServe);
   await run(logic, () => Promise.all([bus.close(), database.close()]));
 }
 
@@ -100,6 +101,7 @@ export async function runPush(): Promise<void> {
     settings,
     bus,
     dialConnect: grpcDial(SocketsDefinition, settings, server.tls),
+    dialDirect: settings.directPath ? grpcDial(DirectDefinition, settings, server.tls) : undefined,
   });
   await run(push, () => bus.close());
 }

@@ -114,7 +114,7 @@ export function createConnect({ settings, cluster, presence, dialLogic, metrics,
 
   const acceptWrites: Accept<WriteBatch, Confirmation> = (confirm) => (batch) => {
     for (const write of batch.writes) deliveries.apply(write);
-    confirm({});
+    if (!batch.skipConfirmation) confirm({});
     if (!batch.saveAcks) return;
     host.unflushed.flush();
     // If saving fails, push gets no answer, and sends offline notifications for these messages.

@@ -172,6 +172,7 @@ export function createLogic({ dialPeer, adminPort, grpc, ...parts }: LogicParts)
     ...tier,
     router,
     acceptCalls: table.accept,
+    acceptPush: outbox.directPath.accept,
     canServe: () => table.phase === "open",
     http,
     httpUrl: core.httpUrl,

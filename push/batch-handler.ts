@@ -4,12 +4,13 @@ import { RESYNC_EVERYONE } from "../common/bus/lanes.js";
 import type { DeliveryBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
 import type { CallLogic } from "./call-logic.js";
 import type { DeadLetters } from "./dead-letters.js";
-import type { Deliverer, SentBatch } from "./realtime/deliverer.js";
+import type { PresenceSubscriber } from "./online-cache/presence-subscriber.js";
+import type { FollowBatch, Progress } from "./progress.js";
+import type { Deliverer } from "./realtime/deliverer.js";
+import type { EarlyWrites } from "./realtime/early-writes.js";
 import type { LobbyGearSwitch } from "./realtime/lobby-gears.js";
 import type { MemberCache } from "./realtime/member-cache.js";
-import type { Notifier } from "./notifications/notifier.js";
-import type { PresenceSubscriber } from "./online-cache/presence-subscriber.js";
-import { plan } from "./realtime/plan.js";
+import { plan, type PlannedWrite } from "./realtime/plan.js";
 import { StaleBatchReloader, type QueuedBatch } from "./realtime/stale-batches.js";
 
 export interface BatchParts {
@@ -18,55 +19,79 @@ export interface BatchParts {
   members: MemberCache;
   gears: LobbyGearSwitch;
   deliverer: Deliverer;
-  notifier: Notifier;
+  earlyWrites: EarlyWrites;
+  follow: FollowBatch;
   deadLetters: DeadLetters;
   lagSeconds: Histogram;
   deliverySeconds: Histogram;
 }
 
-/**
- * Makes the handler of one delivery queue. It sends batches one at a time, and awaits their confirmations concurrently.
- */
-export function batchHandler(queue: Queue<DeliveryBatch>, parts: BatchParts) {
-  const { callLogic, subscriber, members, gears, deliverer, notifier, deadLetters } = parts;
-  const lane = queue.name.split(".")[0]!;
-  const lagSeconds = parts.lagSeconds.labels(lane);
-  const deliverySeconds = parts.deliverySeconds.labels(lane);
-  const reloader = new StaleBatchReloader(callLogic);
-  let previous: Promise<unknown> = Promise.resolve();
+type Deliver = (planned: PlannedWrite[]) => Promise<Progress>;
 
-  async function send(
-    received: Received<DeliveryBatch>,
-    queued: QueuedBatch,
-    fence: Promise<boolean>,
-  ): Promise<SentBatch> {
+/** Handles one delivery queue's batches. It sends them one at a time, and awaits their confirmations concurrently. */
+export class BatchHandler {
+  private readonly lagSeconds: Histogram.Internal<string>;
+  private readonly deliverySeconds: Histogram.Internal<string>;
+  private readonly reloader: StaleBatchReloader;
+  private previous: Promise<unknown> = Promise.resolve();
+  /** Batches that are confirmed together are timed once, from the turn of the first. */
+  private lastTimed: Progress | undefined;
+
+  constructor(
+    private readonly queue: Queue<DeliveryBatch>,
+    private readonly parts: BatchParts,
+  ) {
+    const lane = queue.name.split(".")[0]!;
+    this.lagSeconds = parts.lagSeconds.labels(lane);
+    this.deliverySeconds = parts.deliverySeconds.labels(lane);
+    this.reloader = new StaleBatchReloader(parts.callLogic);
+  }
+
+  /** Handles a message from the bus. If it is a fence, `echo` gets it once all before it are sent. */
+  async handleQueued(received: Received<DeliveryBatch>, echo: (fence: string) => void): Promise<void> {
+    const { subscriber, deliverer, follow } = this.parts;
+    const queued = this.reloader.add(received);
+    // The marker is sent now, so that it overlaps with the wait for earlier batches.
+    const isCacheTrusted = subscriber.fence();
+    const { finished } = await this.sendInTurn(queued, async (planned) =>
+      follow(await deliverer.deliver(planned, await isCacheTrusted), false),
+    );
+    if (queued.fence) echo(queued.fence);
+    if (!(await finished)) throw new Error("the batch's notifications were not queued");
+  }
+
+  /** Handles a batch that came straight from logic. Resolves once its writes are on their way. */
+  handleDirect(batch: DeliveryBatch): Promise<Progress> {
+    const queued = this.reloader.add({ read: () => batch, isRedelivered: false });
+    return this.sendInTurn(queued, (planned) => this.parts.earlyWrites.deliver(planned));
+  }
+
+  private sendInTurn(queued: QueuedBatch, deliver: Deliver): Promise<Progress> {
+    const sending = this.previous.then(() => this.send(queued, deliver));
+    this.previous = sending.catch(() => undefined);
+    return sending;
+  }
+
+  private async send(queued: QueuedBatch, deliver: Deliver): Promise<Progress> {
+    const { members, gears, deliverer, follow, deadLetters } = this.parts;
+    const startedAt = performance.now();
     try {
-      const batch = await reloader.take(queued);
-      const planned = await plan(batch, members, gears);
-      if (queued.madeAt) lagSeconds.observe(Math.max(0, Date.now() - queued.madeAt) / 1000);
-      const isCacheTrusted = await fence;
-      return await deliverer.deliver(planned, isCacheTrusted);
+      const planned = await plan(await this.reloader.take(queued), members, gears);
+      if (queued.madeAt) this.lagSeconds.observe(Math.max(0, Date.now() - queued.madeAt) / 1000);
+      const progress = await deliver(planned);
+      this.time(progress, startedAt);
+      return progress;
     } catch (error) {
-      await deadLetters.keep(queue, received, error);
+      await deadLetters.keep(this.queue, queued.received, error);
       // The batch's audience is unknown, so every session must resync.
       const resync = await plan(RESYNC_EVERYONE, members, gears);
-      return deliverer.deliver(resync, false);
+      return follow(await deliverer.deliver(resync, false), false);
     }
   }
 
-  return async (received: Received<DeliveryBatch>): Promise<void> => {
-    const queued = reloader.add(received);
-    // The fence starts now, so that it overlaps with the wait for earlier batches.
-    const fence = subscriber.fence();
-    let startedAt = 0;
-    const sending = previous.then(() => {
-      startedAt = performance.now();
-      return send(received, queued, fence);
-    });
-    previous = sending.catch(() => undefined);
-    const sent = await sending;
-    await Promise.all([...sent.links].map((link) => link.confirmation()));
-    deliverySeconds.observe((performance.now() - startedAt) / 1000);
-    if (notifier.isEnabled) await notifier.notifyFor(sent, deliverer.missedIn(sent));
-  };
+  private time(progress: Progress, startedAt: number): void {
+    if (progress === this.lastTimed) return;
+    this.lastTimed = progress;
+    void progress.written.then(() => this.deliverySeconds.observe((performance.now() - startedAt) / 1000));
+  }
 }

@@ -1,6 +1,6 @@
 import { Gauge, Histogram, type Registry } from "prom-client";
 import type { Tier } from "../common/http/admin-port.js";
-import type { Bus } from "../common/bus/bus.js";
+import type { Bus, Queue } from "../common/bus/bus.js";
 import { DEAD_LETTERS, deliveryQueues } from "../common/bus/lanes.js";
 import type { Cluster } from "../common/cluster/cluster.js";
 import type { Dial } from "../common/cluster/links.js";
@@ -8,9 +8,20 @@ import { Router } from "../common/cluster/router.js";
 import type { Logger } from "../common/logger.js";
 import type { Presence } from "../common/presence/presence.js";
 import { waitFor, type Stoppable } from "../common/async/async.js";
-import type { AnswerBatch, CallBatch, Confirmation, WriteBatch } from "../proto/gen/tidings/internal/v1/tiers.js";
+import type {
+  AnswerBatch,
+  CallBatch,
+  Confirmation,
+  DeliveryBatch,
+  DirectBatches,
+  DirectReport,
+  WriteBatch,
+} from "../proto/gen/tidings/internal/v1/tiers.js";
 import { callWithRetry } from "./call-logic.js";
-import { batchHandler } from "./batch-handler.js";
+import { BatchHandler } from "./batch-handler.js";
+import { DirectPath } from "./direct-path.js";
+import { batchFollower } from "./progress.js";
+import { EarlyWrites } from "./realtime/early-writes.js";
 import { ConnectLinks } from "./realtime/connect-links.js";
 import { DeadLetters } from "./dead-letters.js";
 import { Deliverer } from "./realtime/deliverer.js";
@@ -32,6 +43,8 @@ export interface PushParts {
   bus: Bus;
   dialLogic: Dial<CallBatch, AnswerBatch>;
   dialConnect: Dial<WriteBatch, Confirmation>;
+  /** Without it, every delivery comes by the bus. */
+  dialDirect?: Dial<DirectReport, DirectBatches>;
   metrics: Registry;
   log: Logger;
 }
@@ -52,7 +65,7 @@ function measureLobbies(gears: LobbyGearSwitch, metrics: Registry): void {
 
 /** The tier that turns deliveries into writes. */
 export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAcks"> & { router: Router } {
-  const { settings, cluster, dialLogic, dialConnect, metrics, log } = given;
+  const { settings, cluster, dialLogic, dialConnect, dialDirect, metrics, log } = given;
   const deadLetters = new DeadLetters(given.bus, metrics, log);
   const bus = deadLetters.guardedBus();
   const router = new Router(cluster, dialLogic, log);
@@ -69,18 +82,37 @@ export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAck
   });
   const byLane = (name: string, help: string) =>
     new Histogram({ name, help, labelNames: ["lane"], buckets: SECONDS_BUCKETS, registers: [metrics] });
+  const follow = batchFollower(deliverer, notifier);
   const parts = {
     callLogic,
     subscriber,
     gears,
     members: new MemberCache(callLogic, settings.memberCacheSize),
     deliverer,
-    notifier,
+    earlyWrites: new EarlyWrites(cluster, subscriber, deliverer, follow),
+    follow,
     lagSeconds: byLane("tidings_push_queue_lag_seconds", "How old a batch is when its turn comes."),
     deliverySeconds: byLane("tidings_push_delivery_seconds", "From a batch's turn until its connect nodes confirm it."),
     deadLetters,
   };
+  const handlers = new Map<string, BatchHandler>();
+  const directPath =
+    dialDirect && new DirectPath(cluster, dialDirect, (queue, batch) => handlers.get(queue)!.handleDirect(batch));
   let partitions: Stoppable | undefined;
+
+  function consume(queue: Queue<DeliveryBatch>): Stoppable {
+    const handler = handlers.get(queue.name)!;
+    let isConsuming = true;
+    const echo = (fence: string) => isConsuming && directPath?.echo(fence);
+    const consumer = bus.consume(queue, BATCHES_PER_QUEUE, (received) => handler.handleQueued(received, echo));
+    return {
+      stop() {
+        isConsuming = false;
+        directPath?.release(queue.name);
+        return consumer.stop();
+      },
+    };
+  }
 
   return {
     router,
@@ -97,13 +129,13 @@ export function createPush(given: PushParts): Tier & Pick<Notifier, "handOverAck
       await online.start();
       await notifier.start(topology.partitions);
       await cluster.join();
-      partitions = sharePartitions(cluster, queues, (queue) =>
-        bus.consume(queue, BATCHES_PER_QUEUE, batchHandler(queue, parts)),
-      );
+      for (const queue of queues) handlers.set(queue.name, new BatchHandler(queue, parts));
+      directPath?.start();
+      partitions = sharePartitions(cluster, queues, consume);
     },
 
     async stop() {
-      await partitions?.stop();
+      await Promise.all([partitions?.stop(), directPath?.stop()]);
       await notifier.stop();
       await cluster.leave();
       online.stop();

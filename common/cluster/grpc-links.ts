@@ -110,7 +110,10 @@ export function serveLinks<In, Out>(
     stream.sendMetadata(new grpc.Metadata());
     stream.on(
       "data",
-      accept((batch) => stream.writable && stream.write(batch)),
+      accept(
+        (batch) => stream.writable && stream.write(batch),
+        (listener) => stream.once("close", listener),
+      ),
     );
     stream.on("end", () => stream.end());
   };

@@ -17,17 +17,30 @@ interface LinkListener<In> {
 export type Dial<Out, In> = (address: string, listener: LinkListener<In>) => Link<Out>;
 
 /**
- * The server's end of a link. It is called for each new link with a function to answer on it, and returns its batch
- * handler.
+ * The server's end of a link. It is called for each new link, with a function to answer on it and one that takes a
+ * listener for its end. It returns the link's batch handler.
  */
-export type Accept<In, Out> = (answer: (batch: Out) => void) => (batch: In) => void;
+export type Accept<In, Out> = (
+  answer: (batch: Out) => void,
+  onEnd: (listener: () => void) => void,
+) => (batch: In) => void;
 
 /** Dials a tier in this same process. Batches are passed as objects, without encoding. */
 export const directDial =
   <Out, In>(accept: Accept<Out, In>): Dial<Out, In> =>
   (_address, listener) => {
     let isOpen = true;
-    const take = accept((batch) => queueMicrotask(() => isOpen && listener.received(batch)));
+    let ended: (() => void) | undefined;
+    const take = accept(
+      (batch) => queueMicrotask(() => isOpen && listener.received(batch)),
+      (endListener) => (ended = endListener),
+    );
     queueMicrotask(() => listener.opened());
-    return { send: take, close: () => (isOpen = false) };
+    return {
+      send: take,
+      close() {
+        isOpen = false;
+        ended?.();
+      },
+    };
   };

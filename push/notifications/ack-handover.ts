@@ -30,6 +30,10 @@ export class AckHandover {
   /** `queue` takes the jobs for the users of a node that ended, or did not answer. */
   constructor(private readonly queue: (jobs: NotificationJob[]) => Promise<unknown>) {}
 
+  get size(): number {
+    return this.written.length;
+  }
+
   add({ links, parts }: SentBatch): void {
     if (links.size === 0) return;
     const before = this.written.length;

@@ -38,6 +38,9 @@ const SETTINGS_PAUSE_MS = 5000;
 const HANDOVER_PAUSE_MS = 250;
 /** A provider that hangs must not hold up a restart. What it has not answered stays in its queue. */
 const STOP_TIMEOUT_MS = 3000;
+/** More than this wait only while RabbitMQ takes no jobs. */
+const MAX_WAITING_BATCHES = 256;
+const MAX_HANDOVER_WRITES = 500_000;
 const NO_PLATFORMS: readonly string[] = [];
 
 interface NotifierParts {
@@ -64,6 +67,7 @@ export class Notifier {
   private active = new Map<string, AppProviders>();
   /** Resolves when every delayed job so far is safe in its queue. */
   private postponed: Promise<unknown> = Promise.resolve();
+  private waitingBatches = 0;
   private handoverJob?: Stoppable;
   private delayQueues?: Stoppable;
   private settingsJob?: Stoppable;
@@ -83,6 +87,11 @@ export class Notifier {
   /** False while no app has a provider, in which case nobody needs to work out who is offline. */
   get isEnabled(): boolean {
     return this.active.size > 0;
+  }
+
+  /** True if so much waits for RabbitMQ that further batches should wait in the outbox instead. */
+  get isBackedUp(): boolean {
+    return this.waitingBatches >= MAX_WAITING_BATCHES || this.handover.size >= MAX_HANDOVER_WRITES;
   }
 
   passivePlatformsOf(app: string): readonly string[] {
@@ -117,16 +126,22 @@ export class Notifier {
     await Promise.race([recorded, sleep(STOP_TIMEOUT_MS)]);
   }
 
-  /** Queues the jobs for a batch that its connect nodes have confirmed. Resolves when they are safe in their queues. */
+  /** Queues the jobs for those whom a batch missed. Resolves when they are safe in their queues. */
   async notifyFor(sent: SentBatch, misses: Missed[]): Promise<void> {
-    this.handover.add(sent);
     const now = Date.now();
     const planned = sent.parts.flatMap((part) => part.planned);
     const corrections = this.badgeChanges.jobsFor(planned, (app) => this.active.get(app)?.badges === true, now);
     if (misses.length === 0 && corrections.size === 0) return;
     const byTime = jobsFor(misses, this.debouncer, (app) => this.active.get(app)?.burstMs, now);
-    await this.queue([...byTime, ...corrections]);
+    this.waitingBatches++;
+    await this.queue([...byTime, ...corrections]).finally(() => this.waitingBatches--);
     for (const jobs of byTime.values()) this.metrics.queued.inc(usersIn(jobs));
+  }
+
+  /** Takes a batch that its connect nodes have confirmed. If one was evicted instead, its users are notified at once. */
+  async noteWritten(sent: SentBatch): Promise<void> {
+    this.handover.add(sent);
+    if ([...sent.links].some(({ isClosed }) => isClosed)) await this.handOverAcks();
   }
 
   /** Resolves when no message that was confirmed before the call would go unnotified if this node crashed. */

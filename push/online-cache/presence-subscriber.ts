@@ -35,6 +35,11 @@ export class PresenceSubscriber extends EventEmitter<SubscriberEvents> {
     super();
   }
 
+  /** False while a fence could only say that the cache is not to be trusted. */
+  get isInStep(): boolean {
+    return this.isSubscribed && this.cluster.isStable;
+  }
+
   /** Resolves once the subscription has begun. */
   start(): Promise<void> {
     return new Promise((resolve) => {

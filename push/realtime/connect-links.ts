@@ -1,4 +1,4 @@
-import type { Cluster, ClusterNode } from "../../common/cluster/cluster.js";
+import { isOfFirstRelease, type Cluster, type ClusterNode } from "../../common/cluster/cluster.js";
 import type { Dial, Link } from "../../common/cluster/links.js";
 import type { Logger } from "../../common/logger.js";
 import { TickBatcher } from "../../common/async/tick-batcher.js";
@@ -13,15 +13,15 @@ const SAVE_ACKS_TIMEOUT_MS = 10_000;
 /** About what a user's id adds to a write. */
 const USER_BYTES = 32;
 
-/** Sends writes to one connect node, and tracks its confirmations. */
+/** Sends writes to one connect node, and asks it for a confirmation when somebody waits for one. */
 export class ConnectLink {
   silentSeconds = 0;
+  isClosed = false;
   private link?: Link<WriteBatch>;
-  private isClosed = false;
   private sent = 0;
   private confirmed = 0;
   private added = 0;
-  /** For each unconfirmed batch, the total number of writes sent up to its end. */
+  /** For each confirmation that is still to come, the total number of writes that it covers. */
   private readonly unconfirmed: number[] = [];
   private readonly waiters: { writes: number; resolve(): void }[] = [];
   private onAcksSaved?: (isSaved: boolean) => void;
@@ -45,7 +45,10 @@ export class ConnectLink {
   /** Resolves when the node has confirmed every write so far, or is evicted. An evicted node resyncs its sessions. */
   confirmation(): Promise<void> {
     if (this.isClosed || this.confirmed === this.added) return Promise.resolve();
-    return new Promise((resolve) => this.waiters.push({ writes: this.added, resolve }));
+    const confirmed = new Promise<void>((resolve) => this.waiters.push({ writes: this.added, resolve }));
+    // Writes that are about to be sent carry the request themselves.
+    if (this.sent === this.added && this.mustAsk) this.send([]);
+    return confirmed;
   }
 
   /** Asks the node to store its pending acks, and resolves with whether it did. Make only one call at a time. */
@@ -68,6 +71,10 @@ export class ConnectLink {
     this.confirm(Infinity);
   }
 
+  private get mustAsk(): boolean {
+    return (this.waiters.at(-1)?.writes ?? 0) > (this.unconfirmed.at(-1) ?? this.confirmed);
+  }
+
   private send(writes: Write[], saveAcks?: boolean): void {
     if (this.isClosed) return;
     this.link ??= this.dial(this.node.address, {
@@ -76,8 +83,9 @@ export class ConnectLink {
       broke: (cause) => this.giveUp(cause.message),
     });
     this.sent += writes.length;
-    this.unconfirmed.push(this.sent);
-    this.link.send({ writes, saveAcks });
+    const isConfirmed = saveAcks === true || this.mustAsk || isOfFirstRelease(this.node);
+    if (isConfirmed) this.unconfirmed.push(this.sent);
+    this.link.send({ writes, saveAcks, skipConfirmation: !isConfirmed });
   }
 
   private confirm(writes: number): void {

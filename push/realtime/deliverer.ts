@@ -9,9 +9,16 @@ import type { DeliveryGroup } from "./delivery-groups.js";
 import type { PlannedWrite } from "./plan.js";
 
 /** After this many look-ups, which take about a millisecond, delivery yields to the other lanes. */
-const USERS_PER_TICK = 4000;
+export const USERS_PER_TICK = 4000;
 
 const notifies = ({ notify }: Delivery) => notify;
+
+/** The users of each write, in order. */
+export function usersOf(planned: PlannedWrite[]): Qualified[] {
+  const users: Qualified[] = [];
+  for (const { write } of planned) for (const user of write.users) users.push(user as Qualified);
+  return users;
+}
 
 /** Cuts a write with too many users into pieces. */
 function piecesOf(planned: PlannedWrite): PlannedWrite[] {
@@ -38,12 +45,21 @@ function* partsOf(planned: PlannedWrite[]): Generator<PlannedWrite[]> {
   yield part;
 }
 
+type OnNode = Pick<NodeLocation, "incarnation">;
+/** The nodes to send to, for each user of each write. */
+type Destinations = (readonly OnNode[])[];
+
+interface SentPart {
+  planned: PlannedWrite[];
+  /** One entry for each user of each write, in order. It is undefined if the cache could not tell. */
+  locations: NodeLocations[] | undefined;
+}
+
 /** A batch whose writes are on their way to the connect nodes. */
 export interface SentBatch {
   /** The links that must confirm it. */
   links: Set<ConnectLink>;
-  /** `locations` has one entry for each user of each write, in order. It is undefined if the cache could not tell. */
-  parts: { planned: PlannedWrite[]; locations: NodeLocations[] | undefined }[];
+  parts: SentPart[];
 }
 
 /** The users whom a group's messages did not reach or, if `isUnsure`, may not have reached. */
@@ -69,18 +85,48 @@ export class Deliverer {
     const sent: SentBatch = { links: new Set(), parts: [] };
     for (const part of partsOf(planned)) {
       if (sent.parts.length > 0) await nextTick();
-      const users: Qualified[] = [];
-      for (const { write } of part) for (const user of write.users) users.push(user as Qualified);
-      const locations = isCacheTrusted ? await this.cache.find(users).catch(() => undefined) : undefined;
-      sent.parts.push({ planned: part, locations });
-
-      this.sendPart(part, locations, sent.links);
+      this.sendPart(part, isCacheTrusted ? await this.find(usersOf(part)) : undefined, sent);
     }
     return sent;
   }
 
+  /** Resolves with undefined if the cache cannot tell. */
+  find(users: Qualified[]): Promise<NodeLocations[] | undefined> {
+    return this.cache.find(users).catch(() => undefined);
+  }
+
+  /** The incarnations of the connect nodes that a write can reach now. */
+  liveNodes(): Set<string> {
+    return new Set(this.links.live.keys());
+  }
+
+  sendPart(planned: PlannedWrite[], locations: NodeLocations[] | undefined, sent: SentBatch): void {
+    sent.parts.push({ planned, locations });
+    this.send(planned, locations, sent.links);
+  }
+
+  /** Looks a part's users up again, and sends each write where it has not gone. It was sent when `nodes` were live. */
+  async sendToNewLocations(
+    part: SentPart,
+    nodes: Set<string>,
+    isCacheTrusted: boolean,
+    used: Set<ConnectLink>,
+  ): Promise<void> {
+    const found = isCacheTrusted ? await this.find(usersOf(part.planned)) : undefined;
+    const everywhere = [...this.links.live.keys()].map((incarnation) => ({ incarnation }));
+    const reached = part.locations!.map((locations) => locations.filter(({ incarnation }) => nodes.has(incarnation)));
+    const notReached = <Node extends OnNode>(locations: readonly Node[], i: number) =>
+      locations.filter((location) => !reached[i]!.some(({ incarnation }) => incarnation === location.incarnation));
+    this.send(
+      part.planned,
+      reached.map((_locations, i) => notReached<OnNode>(found?.[i] ?? everywhere, i)),
+      used,
+    );
+    part.locations = found?.map((locations, i) => [...reached[i]!, ...notReached(locations, i)]);
+  }
+
   /** Gives each connect node the share of each write that is for its own users, and adds its link to `used`. */
-  private sendPart(part: PlannedWrite[], locations: NodeLocations[] | undefined, used: Set<ConnectLink>): void {
+  private send(part: PlannedWrite[], locations: Destinations | undefined, used: Set<ConnectLink>): void {
     const shares = new Map<ConnectLink, Write>();
     let offset = 0;
     for (const { write } of part) {
@@ -96,7 +142,7 @@ export class Deliverer {
   }
 
   /** Fills `shares`. The locations of the write's users start at `offset`. */
-  private splitByNode(write: Write, locations: NodeLocations[], offset: number, shares: Map<ConnectLink, Write>): void {
+  private splitByNode(write: Write, locations: Destinations, offset: number, shares: Map<ConnectLink, Write>): void {
     for (let i = 0; i < write.users.length; i++) {
       const user = write.users[i]!;
       for (const { incarnation } of locations[offset + i]!) {
@@ -109,10 +155,7 @@ export class Deliverer {
     }
   }
 
-  /**
-   * Who did not get a batch's messages. Call it after the links have confirmed, when any evicted node is no longer
-   * live.
-   */
+  /** Who was not present for a batch's messages. `AckHandover` covers the users of a node that ends later. */
   missedIn({ parts }: SentBatch): Missed[] {
     const misses: Missed[] = [];
     for (const { planned, locations } of parts) {
@@ -135,7 +178,7 @@ export class Deliverer {
    * Whether each user is present, or undefined if the cache cannot tell. Call it only after a successful fence.
    */
   async findOnline(users: Qualified[]): Promise<boolean[] | undefined> {
-    const found = await this.cache.find(users).catch(() => undefined);
+    const found = await this.find(users);
     return found?.map((locations, i) => locations.some(this.presenceTestOf(appOf(users[i]!))));
   }
 

@@ -10,10 +10,12 @@ const STALE_MS = 3000;
 export class QueuedBatch {
   /** When logic first made the batch. It is 0 until the batch is decoded, and for a batch of references. */
   madeAt = 0;
+  /** Known once the batch is decoded. */
+  fence: string | undefined;
   private decoded: DeliveryBatch | undefined;
   private isRedelivered: boolean;
 
-  constructor(private readonly received: Received<DeliveryBatch>) {
+  constructor(readonly received: Received<DeliveryBatch>) {
     this.isRedelivered = received.isRedelivered;
   }
 
@@ -22,6 +24,7 @@ export class QueuedBatch {
     if (!this.decoded) {
       this.decoded = this.received.read();
       this.madeAt = this.decoded.madeAt;
+      this.fence = this.decoded.fence;
     }
     return this.decoded;
   }

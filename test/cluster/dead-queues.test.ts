@@ -60,6 +60,8 @@ describeMode("cluster", "queues die while RabbitMQ runs", () => {
       services: { ...sharedServices(), amqp: rabbitmq.url, rabbitmqApi: rabbitmq.apiUrl },
       nodes: { connect: 1, logic: 1, push: 1 },
       env: {
+        // Otherwise most deliveries would not notice a dead queue.
+        TIDINGS_DIRECT_PATH: "false",
         TIDINGS_PARTITIONS: Object.keys(PARTITIONS).length,
         TIDINGS_NOTIFY_WEBHOOK_URL: await webhook.start(),
         TIDINGS_WEBHOOK_SECRET: webhook.secret,

@@ -12,14 +12,14 @@ import {
   until,
 } from "../support/index.js";
 
-describeMode("cluster", "RabbitMQ fails", () => {
+describeMode("cluster", "RabbitMQ fails while it carries every delivery", () => {
   let rabbitmq: Rabbitmq;
   let server: TestServer;
   beforeAll(async () => {
     rabbitmq = await Rabbitmq.create();
     await rabbitmq.start();
     const services = { ...sharedServices(), amqp: rabbitmq.url, rabbitmqApi: rabbitmq.apiUrl };
-    server = new TestServer({ services, env: { TIDINGS_PARTITIONS: 1 } });
+    server = new TestServer({ services, env: { TIDINGS_PARTITIONS: 1, TIDINGS_DIRECT_PATH: "false" } });
     await server.start();
   });
   afterAll(() => server.remove().finally(() => rabbitmq.remove()));

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { ROOT } from "../../stack/node.js";
+import { waitForDirectPath } from "../support/direct-path.js";
 import { RecordingProxy } from "../support/recording-proxy.js";
 import { describeCluster, range, seqs, until, type SocketClient, type TestServer } from "../support/index.js";
 
@@ -11,8 +12,8 @@ const PUB_SUB_DELAY_MS = 400;
 
 /** Loaded before the server. The fence then sends no marker, and waits for none. */
 const WITHOUT_FENCE = `data:text/javascript,${encodeURIComponent(`
-  import { PresenceFeed } from "${pathToFileURL(`${ROOT}dist/push/online-cache/presence-subscriber.js`).href}";
-  PresenceFeed.prototype.sendMarker = () => Promise.resolve([]);`)}`;
+  import { PresenceSubscriber } from "${pathToFileURL(`${ROOT}dist/push/online-cache/presence-subscriber.js`).href}";
+  PresenceSubscriber.prototype.sendMarker = () => Promise.resolve([]);`)}`;
 
 /** A user logs in and catches up while messages are sent to them. Gives how many they got neither live nor by catching up. */
 async function round(server: TestServer, sender: SocketClient, n: number, hasFence: boolean): Promise<number> {
@@ -39,6 +40,7 @@ async function round(server: TestServer, sender: SocketClient, n: number, hasFen
     await sender.send(userId, "later");
   });
   await reader.close();
+  if (hasFence) expect(seqs(reader.events())).toEqual([...new Set(seqs(reader.events()))].sort((a, b) => a - b));
   const got = new Set(seqs([...synced, ...reader.events()]));
   return range(1, last.seq).filter((seq) => !got.has(seq)).length;
 }
@@ -63,6 +65,7 @@ function describeRace(cacheMode: string, hasFence: boolean): void {
       const rounds = hasFence ? ROUNDS : ROUNDS / 10;
 
       test(`in ${rounds} rounds, ${hasFence ? "no message is" : "messages are"} missed`, async () => {
+        await waitForDirectPath(server);
         proxy.pubSubDelayMs = PUB_SUB_DELAY_MS;
         let [started, missed] = [0, 0];
         await Promise.all(

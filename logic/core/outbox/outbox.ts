@@ -2,7 +2,7 @@ import { CompiledQuery, type ExpressionBuilder } from "kysely";
 import { Gauge, type Registry } from "prom-client";
 import { waitForDrain, schedule, withDeadline, type Stoppable } from "../../../common/async/async.js";
 import { TickBatcher } from "../../../common/async/tick-batcher.js";
-import type { Bus } from "../../../common/bus/bus.js";
+import type { Bus, Queue } from "../../../common/bus/bus.js";
 import { deliveryQueues, referencesOf, type Lane } from "../../../common/bus/lanes.js";
 import { MAX_CLOCK_SKEW_MS } from "../../../common/clock.js";
 import { hashOf } from "../../../common/cluster/rendezvous.js";
@@ -13,6 +13,7 @@ import { DeliveryBatch, type Delivery } from "../../../proto/gen/tidings/interna
 import type { Database, Db } from "../../database/database.js";
 import { defer, LARGE_STATEMENT_BYTES } from "../../database/pipeline.js";
 import type { Tables } from "../../database/tables.js";
+import { DIRECT_TICK_MS, DirectPath } from "./direct-path.js";
 import { NEEDS_REHYDRATION, Publisher } from "./publisher.js";
 
 /** How long a row is left to the node that wrote it, or to the node that last tried it. */
@@ -21,12 +22,22 @@ const DELETE_PAUSE_MS = 100;
 const SWEEP_PAUSE_MS = 1000;
 const SCRAPE_DEADLINE_MS = 1000;
 const ROWS_PER_SWEEP = 100;
-const ROWS_PER_DELETE = 999;
+const ROWS_PER_STATEMENT = 999;
 
 function laneOf({ crowd, conversationId }: Delivery): Lane {
   if (crowd) return "crowd";
   if (conversationId.startsWith("room:")) return "room";
   return conversationId.startsWith("lobby:") ? "lobby" : "chat";
+}
+
+const DIRECT_LANES = new Set(["chat", "room"]);
+
+type Sender = Pick<Publisher, "publish">;
+
+/** The two ways into one queue. They are the same in a lane that has no direct path. */
+interface Partition {
+  byBus: Sender;
+  direct: Sender;
 }
 
 /** A time far in the future came from a wrong clock, so that row is overdue too. */
@@ -42,11 +53,17 @@ export async function oldestOutboxRowMs(db: Db): Promise<number> {
 /** Stores something about a commit's deliveries, in its transaction. Events among them have no frame. */
 export type DeliveriesHook = (db: Db, references: Delivery[]) => Promise<void>;
 
-/** Makes a commit's deliveries certain: its row stays until the bus has them, and any node sends what is left behind. */
+/**
+ * Makes a commit's deliveries certain: its row stays until the bus has them, or push has finished with them. Any node
+ * sends what is left behind.
+ */
 export class Outbox {
-  private publishers?: Record<string, Publisher[]>;
+  readonly directPath: DirectPath;
+  private lanes?: Record<string, Partition[]>;
   /** Rows that this node is publishing, or has published and not yet deleted. */
   private readonly inFlight = new Set<number>();
+  /** Those that were in flight at the last renewal. */
+  private lingering: number[] = [];
   private confirmed: number[] = [];
   private readonly signals = new TickBatcher<Delivery>((deliveries) => this.publish(deliveries));
   private jobs: Stoppable[] = [];
@@ -58,6 +75,7 @@ export class Outbox {
     metrics: Registry,
     private readonly log: Logger,
   ) {
+    this.directPath = new DirectPath(metrics);
     new Gauge({
       name: "tidings_logic_outbox_age_seconds",
       help: "How long the oldest outbox row has waited. NaN while the database cannot be read.",
@@ -71,13 +89,15 @@ export class Outbox {
 
   async start(partitions: number): Promise<void> {
     const lanes = Object.entries(deliveryQueues(partitions));
-    this.publishers = Object.fromEntries(
-      lanes.map(([lane, queues]) => [lane, queues.map((queue) => new Publisher(this.bus, queue))]),
+    this.lanes = Object.fromEntries(
+      lanes.map(([lane, queues]) => [lane, queues.map((queue) => this.openPartition(lane, queue))]),
     );
     await this.bus.declare(lanes.flatMap(([, queues]) => queues));
     this.jobs = [
       schedule("delete outbox rows", DELETE_PAUSE_MS, this.log, () => this.deleteConfirmed()),
       schedule("empty the outbox", SWEEP_PAUSE_MS, this.log, () => this.sweep()),
+      schedule("renew outbox rows", SWEEP_PAUSE_MS, this.log, () => this.renewClaims()),
+      schedule("watch the direct path", DIRECT_TICK_MS, this.log, () => this.directPath.tick()),
     ];
   }
 
@@ -115,8 +135,8 @@ export class Outbox {
   private async send(deliveries: Delivery[], madeAt: number, row?: number): Promise<void> {
     if (row) this.inFlight.add(row);
     try {
-      const batches = groupBy(deliveries, (delivery) => this.publisherOf(delivery));
-      await Promise.all([...batches].map(([publisher, batch]) => publisher.publish(batch, madeAt)));
+      const batches = groupBy(deliveries, (delivery) => this.senderOf(delivery, madeAt));
+      await Promise.all([...batches].map(([sender, batch]) => sender.publish(batch, madeAt)));
       if (row) this.confirmed.push(row);
     } catch (error) {
       if (row) this.inFlight.delete(row);
@@ -124,12 +144,29 @@ export class Outbox {
     }
   }
 
-  private publisherOf(delivery: Delivery): Publisher {
-    const queues = this.publishers![laneOf(delivery)]!;
-    const { conversationId, topic, effect, userIds } = delivery;
+  private openPartition(lane: string, queue: Queue<DeliveryBatch>): Partition {
+    const byBus = new Publisher(this.bus, queue);
+    return { byBus, direct: DIRECT_LANES.has(lane) ? this.directPath.addRoute(byBus) : byBus };
+  }
+
+  private senderOf(delivery: Delivery, madeAt: number): Sender {
+    const partitions = this.lanes![laneOf(delivery)]!;
+    const { conversationId, effect, userIds } = delivery;
     // A recheck takes its topic's queue, so that the topic's later frames cannot overtake it.
-    const orderingKey = conversationId || topic || (effect?.recheck ?? "") || (userIds[0] ?? "");
-    return queues[hashOf(orderingKey) % queues.length]!;
+    const topic = delivery.topic || (effect?.recheck ?? "");
+    const partition = partitions[hashOf(conversationId || topic || (userIds[0] ?? "")) % partitions.length]!;
+    // Any node may write to a topic, and only the bus keeps the order between nodes.
+    return topic || madeAt === NEEDS_REHYDRATION ? partition.byBus : partition.direct;
+  }
+
+  /** Keeps other nodes from sending the rows that a slow push node still has. */
+  private async renewClaims(): Promise<void> {
+    const rows = this.lingering.filter((row) => this.inFlight.has(row));
+    this.lingering = [...this.inFlight];
+    for (const ids of chunks(rows, ROWS_PER_STATEMENT)) {
+      const renewal = this.database.writes.updateTable("outbox").set({ due_at: Date.now() + GRACE_MS });
+      await renewal.where("id", "in", ids).execute();
+    }
   }
 
   private async deleteConfirmed(): Promise<void> {
@@ -137,7 +174,7 @@ export class Outbox {
     this.confirmed = [];
     try {
       await this.bus.checkpoint?.();
-      for (const ids of chunks(rows, ROWS_PER_DELETE))
+      for (const ids of chunks(rows, ROWS_PER_STATEMENT))
         await this.database.writes.deleteFrom("outbox").where("id", "in", ids).execute();
     } finally {
       for (const row of rows) this.inFlight.delete(row);

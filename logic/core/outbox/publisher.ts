@@ -21,7 +21,7 @@ export class Publisher {
 
   constructor(
     private readonly bus: Bus,
-    private readonly queue: Queue<DeliveryBatch>,
+    readonly queue: Queue<DeliveryBatch>,
   ) {}
 
   publish(deliveries: Delivery[], madeAt: number): Promise<void> {
@@ -36,6 +36,12 @@ export class Publisher {
     }
     if (this.unconfirmed === 0 || batch.bytes >= FULL_BATCH_BYTES) this.flush();
     return batch.confirmed;
+  }
+
+  /** Puts a fence behind everything so far. A fence that is lost is simply never echoed. */
+  publishFence(fence: string): void {
+    this.flush();
+    this.bus.publish(this.queue, { deliveries: [], madeAt: Date.now(), fence }).catch(() => undefined);
   }
 
   private flush(): void {
