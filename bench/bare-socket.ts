@@ -1,7 +1,7 @@
-// A minimal WebSocket client. The driver shares its cores with the servers, so this allocates nothing for a frame that
-// it reads, and makes one system call for a frame that it writes.
+// A minimal WebSocket client. It allocates nothing for a frame that it reads, and makes one system call for a frame that
+// it writes.
 import { randomBytes } from "node:crypto";
-import { connect, type Socket } from "node:net";
+import { BareStream } from "./bare-stream.js";
 import { ticks } from "./stamp.js";
 
 export const TEXT = 1;
@@ -11,9 +11,6 @@ const PING = 9;
 const PONG = 10;
 const FINAL = 0x80;
 const MASKED = 0x80;
-
-/** All sockets read into this, one at a time. */
-const shared = Buffer.allocUnsafe(1 << 20);
 
 export interface FrameReader {
   opened(): void;
@@ -40,22 +37,15 @@ function payloadLength(bytes: Buffer, at: number, size: number): number {
   return size === 126 ? bytes.readUInt16BE(at + 2) : bytes.readUInt32BE(at + 6);
 }
 
-export class BareSocket {
-  private readonly socket: Socket;
+export class BareSocket extends BareStream {
   private upgraded = false;
-  /** The start of a frame whose rest has not come. */
-  private partial = Buffer.alloc(0);
-  private partialLength = 0;
 
   constructor(
     url: URL,
     subprotocol: string | undefined,
     private readonly reader: FrameReader,
   ) {
-    const onread = { buffer: shared, callback: (length: number) => this.read(length) };
-    this.socket = connect({ host: url.hostname, port: Number(url.port), noDelay: true, onread });
-    this.socket.on("error", (error) => reader.broke(`lost its socket: ${error.message}`));
-    this.socket.on("end", () => reader.broke("was disconnected"));
+    super(url.hostname, Number(url.port));
     const request = [
       `GET ${url.pathname}${url.search} HTTP/1.1`,
       `Host: ${url.host}`,
@@ -65,38 +55,16 @@ export class BareSocket {
       `Sec-WebSocket-Key: ${randomBytes(16).toString("base64")}`,
       ...(subprotocol ? [`Sec-WebSocket-Protocol: ${subprotocol}`] : []),
     ];
-    this.socket.write(`${request.join("\r\n")}\r\n\r\n`);
+    this.write(Buffer.from(`${request.join("\r\n")}\r\n\r\n`));
   }
 
-  /** Says whether the kernel took it all, so that `frame` may be changed and written again. */
-  write(frame: Buffer): boolean {
-    this.socket.write(frame);
-    return this.socket.writableLength === 0;
+  protected broke(problem: string): void {
+    this.reader.broke(problem);
   }
 
-  close(): void {
-    this.socket.destroy();
-  }
-
-  private read(length: number): boolean {
-    let bytes = shared;
-    let end = length;
-    if (this.partialLength > 0) {
-      this.keep(shared, 0, length);
-      bytes = this.partial;
-      end = this.partialLength;
-      this.partialLength = 0;
-    }
+  protected take(bytes: Buffer, end: number): number {
     const start = this.upgraded ? 0 : this.readUpgrade(bytes.toString("latin1", 0, end));
-    const done = this.upgraded ? this.readFrames(bytes, start, end) : 0;
-    if (done < end) this.keep(bytes, done, end);
-    return true;
-  }
-
-  private keep(bytes: Buffer, start: number, end: number): void {
-    const needed = this.partialLength + end - start;
-    if (needed > this.partial.length) this.partial = Buffer.concat([this.partial], needed * 2);
-    this.partialLength += bytes.copy(this.partial, this.partialLength, start, end);
+    return this.upgraded ? this.readFrames(bytes, start, end) : 0;
   }
 
   private readUpgrade(response: string): number {

@@ -4,13 +4,16 @@ import type { Measurement } from "./traffic.js";
 
 const PANELS: [workload: string, title: string, valueOf: (measured: Measurement) => number | undefined][] = [
   ["private", "Private messages a second (more is better)", ({ perSecond }) => perSecond],
-  ["group", "Group deliveries a second (more is better)", ({ perSecond }) => perSecond],
+  ["sweep", "Private messages a second with a p99 under 50 ms (more is better)", ({ perSecond }) => perSecond],
+  ["small-groups", "Deliveries a second in groups of 10 (more is better)", ({ perSecond }) => perSecond],
+  ["group", "Deliveries a second in a group of 1,000 (more is better)", ({ perSecond }) => perSecond],
   ["paced", "p99 at 1,000 messages a second, ms (less is better)", ({ p99Ms }) => p99Ms],
   ["idle", "KiB per idle connection (less is better)", ({ kibEach }) => kibEach],
 ];
 const LABELS = {
   cluster: "Tidings, cluster",
   standalone: "Tidings, standalone",
+  wukongim: "WuKongIM",
   socketio: "Socket.IO",
   ejabberd: "ejabberd",
   nats: "NATS JetStream",

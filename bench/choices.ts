@@ -4,10 +4,12 @@ import { hasEjabberd, startEjabberd } from "./targets/ejabberd/target.js";
 import { hasNats, startNats } from "./targets/nats/target.js";
 import { startSocketIo } from "./targets/socketio/target.js";
 import { startTidings } from "./targets/tidings/target.js";
+import { hasWukongim, startWukongim } from "./targets/wukongim/target.js";
 
 export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>> = {
   cluster: (options) => startTidings("cluster", options),
   standalone: (options) => startTidings("standalone", options),
+  wukongim: startWukongim,
   socketio: startSocketIo,
   ejabberd: startEjabberd,
   nats: startNats,
@@ -15,6 +17,7 @@ export const TARGETS: Record<string, (options: TargetOptions) => Promise<Target>
 
 /** The peers that this machine lacks, each with what it needs. */
 export const MISSING_PEERS: Record<string, string> = {
+  ...(!hasWukongim() && { wukongim: "wukongim 2.2 on PATH" }),
   ...(!hasEjabberd() && { ejabberd: "Debian's packages ejabberd and erlang-p1-mysql" }),
   ...(!hasNats() && { nats: "nats-server 2.10 or later on PATH" }),
 };

@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** Linux reports CPU time in hundredths of a second on every architecture. */
 const US_PER_CLOCK_TICK = 10_000;
+const QUIET = { cores: 0.3, forMs: 200, tries: 25 };
 
 /** The user and system time of all a process's threads so far. Only Linux tells, so elsewhere it is NaN. */
 export function cpuUs(pid: number): number {
@@ -44,4 +46,14 @@ export async function cpuSpentOn(
   });
   const driverCores = (driverUs() - driverBefore) / 1000 / elapsedMs;
   return { perSecond: (count * 1000) / elapsedMs, cpuUs: spent, driverCores };
+}
+
+/** Waits a few seconds at most for the work that a run has left behind, such as logouts and compaction. */
+export async function waitUntilQuiet(processes: { pid: number }[]): Promise<void> {
+  const usedUs = () => processes.reduce((sum, { pid }) => sum + cpuUs(pid), 0);
+  for (let tries = 0; tries < QUIET.tries; tries++) {
+    const before = usedUs();
+    await sleep(QUIET.forMs);
+    if (usedUs() - before < QUIET.cores * QUIET.forMs * 1000) return;
+  }
 }

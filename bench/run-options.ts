@@ -2,11 +2,12 @@
 import { InvalidArgumentError, type Command } from "commander";
 import type { Target, TargetOptions } from "./target.js";
 import type { Measurement, Timing } from "./traffic.js";
-import { group } from "./workloads/group.js";
-import { idle } from "./workloads/idle.js";
+import { group, smallGroups } from "./workloads/group.js";
+import { idle, logins } from "./workloads/idle.js";
 import { paced } from "./workloads/paced.js";
 import { privateChats } from "./workloads/private.js";
 import { coldChats, firstMessages } from "./workloads/rings.js";
+import { sweep } from "./workloads/sweep.js";
 
 /** Well within what a stamp's clock and a message's number can hold. */
 const MAX_SECONDS = 600;
@@ -15,17 +16,22 @@ const STALL_SECONDS = 25;
 
 export const WORKLOADS: Record<string, (target: Target, timing: Timing) => Promise<Measurement>> = {
   private: privateChats,
+  paced,
+  sweep,
+  "small-groups": smallGroups,
+  group,
+  first: firstMessages,
   cold: coldChats,
   large: coldChats,
-  first: firstMessages,
-  group,
-  paced,
+  logins,
   idle,
 };
 
-/** How the servers differ for a workload. The tables of `large` outgrow this pool several times. */
+/** The workloads that need a server to themselves, and how it differs. The tables of `large` outgrow this pool several times. */
 export const SETUPS: Record<string, Partial<TargetOptions>> = {
+  cold: {},
   large: { bufferPoolMib: 32 },
+  logins: { socketProcesses: 2 },
   idle: { socketProcesses: 2 },
 };
 

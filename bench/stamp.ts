@@ -29,9 +29,9 @@ export function writeName(bytes: Uint8Array, at: number, sender: number, number:
   write(bytes, at + SENDER_DIGITS, NUMBER_DIGITS, number);
 }
 
-export function writeStamp(bytes: Uint8Array, at: number, sender: number, number: number): void {
+export function writeStamp(bytes: Uint8Array, at: number, sender: number, number: number, time = ticks()): void {
   writeName(bytes, at, sender, number);
-  write(bytes, at + NAME_BYTES, TIME_DIGITS, ticks());
+  write(bytes, at + NAME_BYTES, TIME_DIGITS, time);
 }
 
 export const senderAt = (bytes: Uint8Array, at: number) => read(bytes, at, SENDER_DIGITS);

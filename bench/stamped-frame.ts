@@ -1,4 +1,4 @@
-import type { BareSocket } from "./bare-socket.js";
+import type { BareStream } from "./bare-stream.js";
 import { NAME_BYTES, TEXT_BYTES, writeName, writeStamp } from "./stamp.js";
 import { peerOf, type Address } from "./target.js";
 
@@ -31,10 +31,10 @@ export class StampedFrame {
     this.peerAt = frame.indexOf(PLACEHOLDERS.peer);
   }
 
-  send(socket: BareSocket, number: number): void {
+  send(socket: BareStream, number: number, time: number): void {
     const { frame, user, address } = this;
     if (this.nameAt >= 0) writeName(frame, this.nameAt, user, number);
-    writeStamp(frame, this.textAt, user, number);
+    writeStamp(frame, this.textAt, user, number, time);
     if (!("group" in address)) {
       let peer = peerOf(user, address, number);
       for (let at = this.peerAt + USER_DIGITS - 1; at >= this.peerAt; at--, peer = Math.floor(peer / 10))

@@ -1,6 +1,9 @@
 /** The same for every Node server here: the image's setting for Tidings, and the best measured one for Socket.IO. */
 export const NODE_TUNING = ["--max-semi-space-size=64"];
 
+/** A client that must acknowledge what it gets does so for all that has come in this time. */
+export const ACK_DELAY_MS = 1000;
+
 /** Of `users` in a ring, each writes to the next `peers` in turn. */
 export interface Ring {
   users: number;
@@ -23,8 +26,8 @@ export interface Listener {
 }
 
 export interface Client {
-  /** Sends this user's stamped text of that number to the client's address. */
-  send(number: number): void;
+  /** Sends this user's text of that number to the client's address, stamped with `time` in ticks. */
+  send(number: number, time: number): void;
   close(): void;
 }
 
@@ -40,11 +43,19 @@ export interface Target {
   readonly processes: { name: string; pid: number }[];
   /** One for each process that holds connections. */
   readonly connectors: ConnectorRef[];
+  /** A group's message does not come back to its sender. */
+  readonly sendsNoOwnCopy?: boolean;
+  /** The server leaves it to clients to put messages in order, so a late one is counted and fails nothing. */
+  readonly mayReorder?: boolean;
   createGroup(members: number[]): Promise<Address>;
   /** Resolves when the user is signed in and will get every message. */
   connect: (user: number, address: Address, listener: Listener) => Promise<Client>;
   /** How many messages the store holds, where that can be seen. */
   countStored?(): Promise<number>;
+  /** Stores one message in each conversation of a ring, as sends would, where that is much quicker than sending. */
+  seed?(ring: Ring): Promise<void>;
+  /** Those who connect from now on use this protocol. */
+  switchTo?(protocol: TargetOptions["protocol"]): void;
   /** Makes the server forget what it has cached of conversations. */
   coolDown?(): Promise<void>;
   stop(): Promise<void>;

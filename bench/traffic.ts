@@ -25,6 +25,8 @@ export interface Measurement extends Spent {
   p99Ms?: number;
   /** All messages of the run, each checked. */
   sent?: number;
+  /** How many deliveries came before their turn, from a server that promises no order. */
+  reordered?: number;
   /** The memory that each connection added. */
   kibEach?: number;
 }
@@ -35,12 +37,13 @@ export class Traffic {
   sending = true;
   sendLimit = Infinity;
   delivered = 0;
+  reordered = 0;
   /** Present during the measured time only. */
   latencies: Latencies | undefined = undefined;
   private problem?: string;
 
   constructor(
-    private readonly target: Pick<Target, "connect" | "processes" | "countStored">,
+    readonly target: Pick<Target, "connect" | "processes" | "countStored" | "mayReorder" | "sendsNoOwnCopy">,
     parts: Part[],
   ) {
     this.users = parts.map((part, id) => new User(id, part, this));
@@ -51,33 +54,39 @@ export class Traffic {
     this.sending = false;
   }
 
-  /** Signs everyone in and runs `prepare`. It calls `begin` after those who pace themselves have sent their first message. */
-  async run(unit: string, timing: Timing, begin?: () => void, prepare?: () => Promise<void>): Promise<Measurement> {
+  /** Measures users who pace themselves, after `prepare`. */
+  run(unit: string, timing: Timing, prepare?: () => Promise<void>): Promise<Measurement> {
+    return this.check(timing, async () => {
+      await prepare?.();
+      for (const user of this.users) if (user.part.sendsOn) user.send();
+      return this.measure(unit, timing);
+    });
+  }
+
+  /** Signs everyone in, runs `work`, and then accounts for every message that it sent. */
+  async check(timing: Timing, work: () => Promise<Measurement>): Promise<Measurement> {
     try {
       await this.signIn();
       const storedBefore = await this.target.countStored?.();
-      await prepare?.();
-      for (const user of this.users) if (user.part.sendsOn) user.send();
-      begin?.();
-      await this.passReporting("warming up", timing.warmUpSeconds, timing);
-      const figures = await this.measure(timing);
+      const measured = await work();
       this.sending = false;
-      await this.drain(timing.stallSeconds * 1000);
+      await this.drain(timing);
+      const [storedAfter] = await Promise.all([this.target.countStored?.(), this.pass(LINGER_MS)]);
       const sent = this.users.reduce((sum, user) => sum + user.sent, 0);
-      const stored = storedBefore === undefined ? sent : (await this.target.countStored!()) - storedBefore;
+      const stored = storedBefore === undefined ? sent : storedAfter! - storedBefore;
       if (stored !== sent) throw new Error(`${sent} messages were sent, but ${stored} are stored.`);
-      return { unit, ...figures, sent };
+      return { ...measured, sent, reordered: this.reordered };
     } finally {
       this.close();
     }
   }
 
   /** Has every user send that many, untimed, and waits until they have all arrived. */
-  async sendEach(messages: number, { stallSeconds }: Timing): Promise<void> {
+  async sendEach(messages: number, timing: Timing): Promise<void> {
     this.sendLimit = messages;
     for (const user of this.users) user.send();
     while (this.users.some((user) => user.sent < messages)) await this.pass(POLL_MS);
-    await this.drain(stallSeconds * 1000);
+    await this.drain(timing);
     this.sendLimit = Infinity;
   }
 
@@ -93,7 +102,9 @@ export class Traffic {
     });
   }
 
-  private async measure(timing: Timing) {
+  /** Lets the warm-up pass, and then measures what arrives. */
+  async measure(unit: string, timing: Timing): Promise<Measurement> {
+    await this.passReporting("warming up", timing.warmUpSeconds, timing);
     const latencies = new Latencies();
     this.latencies = latencies;
     const figures = await cpuSpentOn(async () => {
@@ -102,7 +113,7 @@ export class Traffic {
       return latencies.count;
     }, this.target.processes);
     if (latencies.count === 0) throw new Error("Nothing arrived in the measured time.");
-    return { ...figures, p50Ms: latencies.percentileMs(50), p99Ms: latencies.percentileMs(99) };
+    return { unit, ...figures, p50Ms: latencies.percentileMs(50), p99Ms: latencies.percentileMs(99) };
   }
 
   private async passReporting(phase: string, seconds: number, { onProgress }: Timing): Promise<void> {
@@ -114,7 +125,8 @@ export class Traffic {
     }
   }
 
-  private async drain(stallMs: number): Promise<void> {
+  /** Waits until all that was sent is acknowledged and has arrived. */
+  async drain({ stallSeconds }: Timing): Promise<void> {
     let least = Infinity;
     let movedAt = 0;
     while (least > 0) {
@@ -124,13 +136,13 @@ export class Traffic {
         least = awaited;
         movedAt = performance.now();
       }
-      if (performance.now() - movedAt > stallMs) throw new Error(`${awaited} messages or acknowledgements were lost.`);
+      if (performance.now() - movedAt > stallSeconds * 1000)
+        throw new Error(`${awaited} messages or acknowledgements were lost.`);
     }
-    await this.pass(LINGER_MS);
   }
 
   /** Lets time pass, unless a check fails. */
-  private async pass(ms: number): Promise<void> {
+  async pass(ms: number): Promise<void> {
     for (const end = performance.now() + ms; performance.now() < end;) {
       await sleep(Math.min(POLL_MS, end - performance.now()));
       if (this.problem) throw new Error(this.problem);

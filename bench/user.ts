@@ -1,4 +1,4 @@
-import { numberAt, senderAt, timeAt } from "./stamp.js";
+import { numberAt, senderAt, ticks, timeAt } from "./stamp.js";
 import type { Address, Client, Listener } from "./target.js";
 import type { Traffic } from "./traffic.js";
 
@@ -8,7 +8,9 @@ export interface Part {
   /** They must get every message of the users from `firstHeard` to `lastHeard`, and no other. In a ring, these count back from the user. */
   firstHeard: number;
   lastHeard: number;
-  sendsOn?: "acknowledgement" | "own copy";
+  sendsOn?: "acknowledgement" | "delivery";
+  /** The user who sends again when this one gets their message. */
+  paces?: number;
 }
 
 function faultOf(number: number, due: number | undefined): string {
@@ -23,8 +25,10 @@ export class User implements Listener {
   acknowledgements = 0;
   private readonly heard: Int32Array;
   private readonly firstHeard: number;
-  /** The sender whose message makes this user send again, or -1. */
-  private readonly pacer: number;
+  /** The sender who sends again when this user gets their message, or -1. */
+  private readonly paces: number;
+  /** Messages that came before their turn, from a server that may reorder. Each is named by `keyOf`. */
+  private readonly early = new Set<number>();
   /** In a ring: how many users it has, and how far apart the numbers are that one hears from another. */
   private readonly ringUsers: number;
   private readonly step: number;
@@ -39,11 +43,12 @@ export class User implements Listener {
     this.step = ring?.peers ?? 1;
     this.heard = Int32Array.from({ length: part.lastHeard - part.firstHeard + 1 }, (_, slot) => (ring ? slot : 0));
     this.firstHeard = part.firstHeard;
-    this.pacer = part.sendsOn === "own copy" ? id : -1;
+    this.paces = part.paces ?? -1;
   }
 
-  send(): void {
-    if (this.traffic.sending && this.sent < this.traffic.sendLimit) this.client!.send(this.sent++);
+  /** Latency counts from `time`. */
+  send(time = ticks()): void {
+    if (this.traffic.sending && this.sent < this.traffic.sendLimit) this.client!.send(this.sent++, time);
   }
 
   acknowledged(): void {
@@ -57,14 +62,34 @@ export class User implements Listener {
     const number = numberAt(bytes, at);
     const slot = this.ringUsers ? (this.id - sender - 1 + this.ringUsers) % this.ringUsers : sender - this.firstHeard;
     const due = this.heard[slot];
-    if (number !== due) {
+    if (number === due) {
+      this.advance(slot);
+    } else if (this.mayComeEarly(slot, number)) {
+      this.early.add(this.keyOf(slot, number));
+      this.traffic.reordered++;
+    } else {
       this.failed(`got message ${number} of user ${sender}, ${faultOf(number, due)}`);
       return;
     }
-    this.heard[slot] = number + this.step;
+    // Some servers send a sender no copy, so none is counted.
+    if (sender === this.id) return;
     this.traffic.delivered++;
     this.traffic.latencies?.record(now - timeAt(bytes, at));
-    if (sender === this.pacer) this.send();
+    if (sender === this.paces) this.traffic.users[sender]!.send();
+  }
+
+  private advance(slot: number): void {
+    do this.heard[slot]! += this.step;
+    while (this.early.size > 0 && this.early.delete(this.keyOf(slot, this.heard[slot]!)));
+  }
+
+  private mayComeEarly(slot: number, number: number): boolean {
+    const isLater = number > (this.heard[slot] ?? Infinity);
+    return isLater && this.traffic.target.mayReorder === true && !this.early.has(this.keyOf(slot, number));
+  }
+
+  private keyOf(slot: number, number: number): number {
+    return number * this.heard.length + slot;
   }
 
   failed(problem: string): void {
@@ -73,13 +98,13 @@ export class User implements Listener {
 
   /** How many acknowledgements and messages have yet to reach this user. */
   get awaited(): number {
-    const { users } = this.traffic;
+    const { users, target } = this.traffic;
     const senderIn = (slot: number) =>
       this.ringUsers ? (this.id - slot - 1 + this.ringUsers) % this.ringUsers : this.firstHeard + slot;
-    const messages = this.heard.reduce(
-      (sum, due, slot) => sum + Math.ceil((users[senderIn(slot)]!.sent - due) / this.step),
-      0,
-    );
+    const messages = this.heard.reduce((sum, due, slot) => {
+      const sender = users[senderIn(slot)]!;
+      return sender === this && target.sendsNoOwnCopy ? sum : sum + Math.ceil((sender.sent - due) / this.step);
+    }, 0);
     return messages + this.sent - this.acknowledgements;
   }
 }

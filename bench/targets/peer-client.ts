@@ -34,7 +34,8 @@ export function connectToPeer(
   return new Promise((resolve, reject) => {
     const answer = (text: string) => void socket.write(frameOf(text));
     const takeStep = () => {
-      if (steps.length === 0) resolve({ send: (number) => outgoing.send(socket, number), close: () => socket.close() });
+      if (steps.length === 0)
+        resolve({ send: (number, time) => outgoing.send(socket, number, time), close: () => socket.close() });
       else if (steps[0]![0]) answer(steps[0]![0]);
     };
     let redial = protocol.needsRedials && dials < MAX_DIALS ? setTimeout(dialAgain, REDIAL_MS) : undefined;

@@ -26,13 +26,19 @@ export class PeerStack {
     return `${url}/chat`;
   }
 
-  /** Resolves once the program listens on `port`. */
-  async run(name: string, port: number, command: Omit<Command, "logFile">): Promise<void> {
+  /** Resolves once the program listens on `port`, and `probe` resolves. */
+  async run(
+    name: string,
+    port: number,
+    command: Omit<Command, "logFile">,
+    probe?: () => Promise<unknown>,
+  ): Promise<void> {
     const child = new Child({ ...command, logFile: this.scratch.file(`${name}-${port}.log`) });
     this.cleanups.unshift(() => child.kill());
     await child.answers(async () => {
       const socket = connect(port, LOOPBACK);
       await once(socket, "connect").finally(() => socket.destroy());
+      await probe?.();
     });
     this.processes.push({ name, pid: child.pid });
   }
@@ -43,7 +49,12 @@ export class PeerStack {
   };
 }
 
-export async function countRows(url: string, table: string): Promise<number> {
-  const [row] = (await queryOnce(url, `SELECT COUNT(*) AS n FROM ${table}`)) as { n: number }[];
-  return row!.n;
+let groups = 0;
+
+export const newGroupName = () => `group-${groups++}`;
+
+/** Runs a query whose result is one number, named `n`. */
+export async function queryNumber(url: string, sql: string): Promise<number> {
+  const [row] = (await queryOnce(url, sql)) as { n: number | string | null }[];
+  return Number(row!.n);
 }

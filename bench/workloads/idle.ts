@@ -12,9 +12,13 @@ const CONNECTIONS_PER_PROCESS = 15_000;
 const STARTING_MS = 70_000;
 const SETTLE_MS = 110_000;
 
+const memoryOf = (processes: Target["processes"]) => processes.reduce((sum, { pid }) => sum + residentKib(pid), 0);
+
 /** Users sign in, a hundred at a time, and then say nothing. A driver process holds each server process's share. */
-export async function idle({ processes, connectors }: Target): Promise<Measurement> {
-  const memory = () => processes.reduce((sum, { pid }) => sum + residentKib(pid), 0);
+async function signInAndHold(
+  { processes, connectors }: Target,
+  holdMs: number,
+): Promise<Measurement & { kib: number }> {
   const holders = connectors.map(() => fork(new URL("idle-holder.js", import.meta.url)));
   const failure = Promise.race(holders.map((holder) => once(holder, "exit"))).then(() => {
     throw new Error("A driver process ended.");
@@ -31,16 +35,24 @@ export async function idle({ processes, connectors }: Target): Promise<Measureme
     return connections;
   };
   try {
-    await sleep(STARTING_MS);
-    const before = memory();
     const figures = await cpuSpentOn(
       signIn,
       processes,
       holders.map(({ pid }) => pid!),
     );
-    await Promise.race([sleep(SETTLE_MS), failure]);
-    return { unit: "login", ...figures, kibEach: (memory() - before) / connections };
+    await Promise.race([sleep(holdMs), failure]);
+    return { unit: "login", ...figures, kib: memoryOf(processes) };
   } finally {
     for (const holder of holders) holder.kill();
   }
+}
+
+export const logins = (target: Target): Promise<Measurement> => signInAndHold(target, 0);
+
+/** The same logins, with the long waits that memory needs to settle. */
+export async function idle(target: Target): Promise<Measurement> {
+  await sleep(STARTING_MS);
+  const before = memoryOf(target.processes);
+  const { kib, ...measured } = await signInAndHold(target, SETTLE_MS);
+  return { ...measured, kibEach: (kib - before) / (target.connectors.length * CONNECTIONS_PER_PROCESS) };
 }

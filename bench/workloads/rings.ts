@@ -20,10 +20,11 @@ const traffic = (target: Target) =>
 export const firstMessages = (target: Target, timing: Timing) => traffic(target).run("message", timing);
 
 /** Like `private`, but each message goes to another of 200,000 conversations, which exist and are in no cache. */
-export function coldChats(target: Target, timing: Timing) {
+export async function coldChats(target: Target, timing: Timing) {
   const cold = traffic(target);
-  return cold.run("message", timing, undefined, async () => {
-    await cold.sendEach(RING.peers, timing);
+  await target.seed?.(RING);
+  return cold.run("message", timing, async () => {
+    if (!target.seed) await cold.sendEach(RING.peers, timing);
     await target.coolDown?.();
   });
 }

@@ -4,14 +4,13 @@ import { claimPort, LOOPBACK } from "../../../stack/ports.js";
 import { digitsOf, PLACEHOLDERS } from "../../stamped-frame.js";
 import type { Target, TargetOptions } from "../../target.js";
 import { connectToPeer, type PeerProtocol } from "../peer-client.js";
-import { countRows, PeerStack } from "../peer-stack.js";
+import { newGroupName, PeerStack, queryNumber } from "../peer-stack.js";
 
 const SCHEMA = "/usr/share/ejabberd/sql/mysql.sql";
 /** Its driver cannot sign in with an empty password. */
 const ACCOUNT = "ejabberd";
 const USERS = 20_000;
 const ROOM_USERS = 2000;
-const ROOM = "group@conference.localhost";
 const XMPP = "urn:ietf:params:xml:ns:xmpp";
 const OPEN = `<open xmlns='${XMPP}-framing' to='localhost' version='1.0'/>`;
 const BODY = "<body>";
@@ -54,30 +53,31 @@ const configOf = (port: number, database: URL) => ({
   },
 });
 
-function stepsOf(user: string, isInGroup: boolean): PeerProtocol["steps"] {
-  const enter = `<presence xmlns='jabber:client' to='${ROOM}/${user}'><x xmlns='http://jabber.org/protocol/muc'/></presence>`;
+function stepsOf(user: string, room: string | undefined): PeerProtocol["steps"] {
+  const enter = (room: string) =>
+    `<presence xmlns='jabber:client' to='${room}/${user}'><x xmlns='http://jabber.org/protocol/muc'/></presence>`;
   return [
     [OPEN, "<mechanisms"],
     [`<auth xmlns='${XMPP}-sasl' mechanism='PLAIN'>${btoa(`\0${user}\0${user}`)}</auth>`, "<success"],
     [OPEN, "<bind"],
     [`<iq xmlns='jabber:client' type='set' id='bind'><bind xmlns='${XMPP}-bind'/></iq>`, "<jid>"],
     ["<presence xmlns='jabber:client'/>", "<presence"],
-    ...(isInGroup ? [[enter, "<subject"] as [string, string]] : []),
+    ...(room ? [[enter(room), "<subject"] as [string, string]] : []),
   ];
 }
 
 export function connector(port: number): Target["connect"] {
   const acknowledgers = new Map<number, () => void>();
   return (user, address, listener) => {
-    const isInGroup = "group" in address;
-    const to = isInGroup ? `type='groupchat' to='${ROOM}'` : `type='chat' to='${PLACEHOLDERS.peer}@localhost'`;
-    const ownCopy = `from='${ROOM}/${digitsOf(user)}'`;
+    const room = "group" in address ? address.group : undefined;
+    const to = room ? `type='groupchat' to='${room}'` : `type='chat' to='${PLACEHOLDERS.peer}@localhost'`;
+    const ownCopy = `from='${room ?? ""}/${digitsOf(user)}'`;
     acknowledgers.set(user, () => listener.acknowledged());
     const protocol: PeerProtocol = {
       url: new URL(`ws://${LOOPBACK}:${port}/ws`),
       subprotocol: "xmpp",
       needsRedials: true,
-      steps: stepsOf(digitsOf(user), isInGroup),
+      steps: stepsOf(digitsOf(user), room),
       message: `<message xmlns='jabber:client' ${to}>${BODY}${PLACEHOLDERS.text}</body></message>`,
       // Nothing in XMPP says that a message is archived, so its delivery counts as the acknowledgement.
       read(text, heard) {
@@ -85,7 +85,7 @@ export function connector(port: number): Target["connect"] {
         if (text.includes("<error")) listener.failed(`got ${text}`);
         if (body < 0) return;
         heard(body + BODY.length);
-        if (!isInGroup) acknowledgers.get(parseInt(text.slice(text.indexOf("from='") + 6)))!();
+        if (!room) acknowledgers.get(parseInt(text.slice(text.indexOf("from='") + 6)))!();
         else if (text.includes(ownCopy)) listener.acknowledged();
       },
     };
@@ -121,17 +121,13 @@ export async function startEjabberd({ bufferPoolMib }: TargetOptions): Promise<T
       ERL_CRASH_DUMP_BYTES: 0,
     },
   });
-  // A private message is archived once for each of its two users.
-  let rowsPerMessage = 2;
 
   return {
     processes: stack.processes,
     stop: stack.stop,
-    countStored: async () => (await countRows(database, "archive")) / rowsPerMessage,
-    createGroup() {
-      rowsPerMessage = 1;
-      return Promise.resolve({ group: ROOM });
-    },
+    // A private message is archived once for each of its two users.
+    countStored: () => queryNumber(database, "SELECT SUM(IF(kind = 'groupchat', 1, 0.5)) AS n FROM archive"),
+    createGroup: () => Promise.resolve({ group: `${newGroupName()}@conference.localhost` }),
     connect: connector(port),
     connectors: [{ module: import.meta.url, where: port }],
   };

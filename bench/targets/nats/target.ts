@@ -7,7 +7,7 @@ import { TEXT_BYTES, ticks } from "../../stamp.js";
 import { digitsOf, PLACEHOLDERS } from "../../stamped-frame.js";
 import type { Listener, Target } from "../../target.js";
 import { connectToPeer, type PeerProtocol } from "../peer-client.js";
-import { PeerStack } from "../peer-stack.js";
+import { newGroupName, PeerStack } from "../peer-stack.js";
 
 const ACCOUNTS = 15_000;
 const END = "\r\n";
@@ -101,7 +101,7 @@ export async function startNats(): Promise<Target> {
   return {
     processes: stack.processes,
     stop: stack.stop,
-    createGroup: () => Promise.resolve({ group: "group" }),
+    createGroup: () => Promise.resolve({ group: newGroupName() }),
     countStored: async () =>
       ((await (await fetch(`http://${LOOPBACK}:${monitorPort}/jsz`)).json()) as { messages: number }).messages,
     connect: connector(socketPort),

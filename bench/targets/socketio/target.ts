@@ -1,11 +1,11 @@
 import { fileURLToPath } from "node:url";
 import { queryOnce } from "../../../stack/mysql.js";
 import { claimPort, LOOPBACK } from "../../../stack/ports.js";
-import { Redis } from "../../../stack/redis.js";
+import { Redis, withRedis } from "../../../stack/redis.js";
 import { digitsOf, PLACEHOLDERS } from "../../stamped-frame.js";
-import { NODE_TUNING, type Target, type TargetOptions } from "../../target.js";
+import { NODE_TUNING, peerOf, type Ring, type Target, type TargetOptions } from "../../target.js";
 import { connectToPeer, type PeerProtocol } from "../peer-client.js";
-import { countRows, PeerStack } from "../peer-stack.js";
+import { newGroupName, PeerStack, queryNumber } from "../peer-stack.js";
 import { signatureOf } from "./signature.js";
 
 const SERVER = fileURLToPath(new URL("server.js", import.meta.url));
@@ -33,6 +33,18 @@ export const connector =
     return connectToPeer(protocol, number, address, listener);
   };
 
+/** The rows go in in the order that sends would have, so the table's pages are as full as they would be. */
+async function seed(ring: Ring, database: string, redisUrl: string): Promise<void> {
+  for (let number = 0; number < ring.peers; number++) {
+    const rows = Array.from({ length: ring.users }, (_, user) => {
+      const conversation = [user, peerOf(user, ring, number)].map(digitsOf).sort().join(":");
+      return [conversation, 1, digitsOf(user), PLACEHOLDERS.text] as const;
+    });
+    await queryOnce(database, "INSERT INTO messages (conversation, seq, sender, text) VALUES ?", [rows]);
+    await withRedis(redisUrl, (redis) => redis.mset(rows.flatMap(([conversation, seq]) => [conversation, seq])));
+  }
+}
+
 /** The driver speaks Socket.IO's wire protocol itself, so that it costs no more than for the other servers. */
 export async function startSocketIo({ socketProcesses = 1, bufferPoolMib }: TargetOptions): Promise<Target> {
   const stack = new PeerStack();
@@ -53,8 +65,9 @@ export async function startSocketIo({ socketProcesses = 1, bufferPoolMib }: Targ
 
   return {
     processes: stack.processes,
-    createGroup: () => Promise.resolve({ group: "group" }),
-    countStored: () => countRows(database, "messages"),
+    createGroup: () => Promise.resolve({ group: newGroupName() }),
+    countStored: () => queryNumber(database, "SELECT COUNT(*) AS n FROM messages"),
+    seed: (ring) => seed(ring, database, redis.url),
     stop: stack.stop,
     connect: connector(ports[0]!),
     connectors: ports.map((where) => ({ module: import.meta.url, where })),

@@ -24,12 +24,15 @@ export class BatchSender {
     this.metadata.set("authorization", `Bearer ${apiKey}`);
   }
 
-  send(senderId: string, to: string, user: number, number: number, listener: Listener): void {
-    writeStamp(this.text, 0, user, number);
-    const text = this.text.toString("latin1");
-    const send = { senderId, message: { ...EMPTY, to, text, clientId: text.slice(0, NAME_BYTES) } };
-    if (this.waiting.length === 0) setImmediate(() => this.flush());
-    this.waiting.push({ send, listener });
+  /** One user's way to send through the backend. */
+  senderFor(user: number, senderId: string, clientIdPrefix: string, listener: Listener) {
+    return (to: string, number: number, time: number): void => {
+      writeStamp(this.text, 0, user, number, time);
+      const text = this.text.toString("latin1");
+      const message = { ...EMPTY, to, text, clientId: clientIdPrefix + text.slice(0, NAME_BYTES) };
+      if (this.waiting.length === 0) setImmediate(() => this.flush());
+      this.waiting.push({ send: { senderId, message }, listener });
+    };
   }
 
   close(): void {

@@ -2,11 +2,8 @@ import { privateId } from "../../../common/ids.js";
 import { BareSocket, type FrameReader } from "../../bare-socket.js";
 import { senderAt, TEXT_BYTES } from "../../stamp.js";
 import { digitsOf, PLACEHOLDERS, StampedFrame } from "../../stamped-frame.js";
-import type { Address, Client, Listener } from "../../target.js";
+import { ACK_DELAY_MS, type Address, type Client, type Listener } from "../../target.js";
 import type { Packets, Protocol } from "./protocol.js";
-
-/** A client acknowledges what has come in this time with one call. */
-const ACK_DELAY_MS = 1000;
 
 export interface Login {
   url: URL;
@@ -16,6 +13,8 @@ export interface Login {
   /** The same prefix for the users who write to this user. */
   senderPrefix: string;
   user: number;
+  /** In front of each `clientId`, so that no send repeats one of an earlier connection. */
+  clientIdPrefix: string;
   token: string;
   address: Address;
   acks: boolean;
@@ -41,7 +40,7 @@ export class TidingsClient implements Client, FrameReader, Packets {
     this.group = "group" in address ? address.group : undefined;
     const where = this.group ? { conversationId: this.group } : { to: prefix + PLACEHOLDERS.peer };
     this.outgoing = new StampedFrame(
-      protocol.send({ ...where, clientId: PLACEHOLDERS.name, text: PLACEHOLDERS.text }),
+      protocol.send({ ...where, clientId: login.clientIdPrefix + PLACEHOLDERS.name, text: PLACEHOLDERS.text }),
       user,
       address,
     );
@@ -49,8 +48,8 @@ export class TidingsClient implements Client, FrameReader, Packets {
     this.socket = new BareSocket(url, protocol.subprotocol, this);
   }
 
-  send(number: number): void {
-    this.outgoing.send(this.socket, number);
+  send(number: number, time: number): void {
+    this.outgoing.send(this.socket, number, time);
   }
 
   close(): void {

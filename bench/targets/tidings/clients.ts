@@ -16,6 +16,8 @@ export interface Endpoints {
   token(userId: string): string;
 }
 
+let connections = 0;
+
 export function clientsOf(
   endpoints: Endpoints,
   { protocol, acks }: Pick<TargetOptions, "protocol" | "acks">,
@@ -38,21 +40,26 @@ export function clientsOf(
     async connect(user, address, listener) {
       const url = new URL(wsUrls[user % wsUrls.length]!);
       const token = endpoints.token(prefix + digitsOf(user));
+      const clientIdPrefix = `${(connections++).toString(36)}-`;
       const client = new TidingsClient(
-        { url, protocol: protocol === "json" ? json : binary, prefix, senderPrefix, user, token, address, acks },
+        {
+          url,
+          protocol: protocol === "json" ? json : binary,
+          prefix,
+          senderPrefix,
+          user,
+          clientIdPrefix,
+          token,
+          address,
+          acks,
+        },
         listener,
       );
       await client.signedIn;
       if (!backend || "group" in address) return client;
+      const send = backend.senderFor(user, senderPrefix + digitsOf(user), clientIdPrefix, listener);
       return {
-        send: (number) =>
-          backend.send(
-            senderPrefix + digitsOf(user),
-            prefix + digitsOf(peerOf(user, address, number)),
-            user,
-            number,
-            listener,
-          ),
+        send: (number, time) => send(prefix + digitsOf(peerOf(user, address, number)), number, time),
         close: () => client.close(),
       };
     },

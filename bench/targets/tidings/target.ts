@@ -25,19 +25,23 @@ export function processesOf({ nodes }: Deployment, services?: Services): Target[
   return [...nodes.map(({ role, pid }) => ({ name: role, pid })), ...ofServices];
 }
 
-/** Tidings with its default settings, but for the rate limit: one process for each tier, or one for all. */
+/**
+ * Tidings with its default settings, but for the rate limit: one process for each tier, or one for all. A cluster may be
+ * given `services` that run already, and `otherProcesses` for each of logic and push.
+ */
 export async function startTidings(
   mode: "cluster" | "standalone",
-  options: TargetOptions,
+  options: TargetOptions & { services?: Services; otherProcesses?: number },
   settings: Env = {},
 ): Promise<Target> {
   const { profileDir } = options;
-  const services = mode === "cluster" ? await Services.start(options.bufferPoolMib) : undefined;
+  const ownServices = mode === "cluster" && !options.services ? await Services.start(options.bufferPoolMib) : undefined;
+  const services = options.services ?? ownServices;
   // The caller's own settings apply too, to try them out.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("TIDINGS_")));
   const tidings = new Deployment({
     services: services?.urls,
-    nodes: { connect: options.socketProcesses ?? 1 },
+    nodes: { connect: options.socketProcesses, logic: options.otherProcesses, push: options.otherProcesses },
     env: { TIDINGS_RATE_LIMIT: 0, ...env, ...settings },
     nodeArgs: (name) => [
       ...NODE_TUNING,
@@ -48,10 +52,15 @@ export async function startTidings(
   const logic = tidings.tier("logic")[0]!;
   const wsUrls = tidings.tier("connect").map((node) => node.wsUrl);
   const where = { wsUrls, adminUrl: logic.adminUrl, grpcAddress: logic.grpcAddress, ...tidings.apps.default!, options };
-  const clients = clientsAt(where);
+  let clients = clientsAt(where);
 
   return {
-    ...clients,
+    createGroup: (members) => clients.createGroup(members),
+    connect: (user, address, listener) => clients.connect(user, address, listener),
+    switchTo(protocol) {
+      void clients.stop();
+      clients = clientsAt({ ...where, options: { ...options, protocol } });
+    },
     connectors: wsUrls.map((url) => ({ module: import.meta.url, where: { ...where, wsUrls: [url] } })),
     get processes() {
       return processesOf(tidings, services);
@@ -65,7 +74,7 @@ export async function startTidings(
       if (profileDir) await Promise.all(tidings.nodes.map((node) => node.stop()));
       process.stderr.write(tidings.takeComplaints());
       await tidings.remove();
-      await services?.remove();
+      await ownServices?.remove();
     },
   };
 }
