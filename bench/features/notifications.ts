@@ -1,15 +1,11 @@
 // From the first send until the webhook has every notification, with default settings and nobody online.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Webhook } from "standardwebhooks";
 import { chunks } from "../../common/collections.js";
 import { Deployment } from "../../stack/deployment.js";
 import { Services } from "../../stack/services.js";
 import { cpuUs } from "../cpu.js";
+import { startWebhook, type Notification } from "./support/webhook.js";
 
 const TARGET_PER_SECOND = 10_000;
 const IDS_PER_CALL = 1000;
@@ -43,15 +39,8 @@ const LOADS: Load[] = [
   },
 ];
 
-/** Checks each request's signature and each notification's content. */
+/** Checks each notification's content. */
 class Receiver {
-  readonly secret = `whsec_${randomBytes(32).toString("base64")}`;
-  readonly server = createServer((request, response) => {
-    text(request)
-      .then((body) => this.take(new Webhook(this.secret).verify(body, request.headers as Record<string, string>)))
-      .catch((error: unknown) => (this.problem = String(error)))
-      .finally(() => response.end());
-  });
   private awaited = new Set<string>();
   private lastAt = 0;
   private problem?: string;
@@ -66,13 +55,15 @@ class Receiver {
     return this.lastAt;
   }
 
-  private take(body: unknown): void {
-    for (const each of (body as { notifications: { userId: string; text: string; badge: number }[] }).notifications) {
-      if (!this.awaited.delete(each.userId) || each.text !== TEXT || each.badge !== 1)
-        throw new Error(`a repeated or wrong notification: ${JSON.stringify(each)}`);
-    }
+  readonly take = (notification: Notification): void => {
+    if (!this.awaited.delete(notification.userId) || notification.text !== TEXT || notification.badge !== 1)
+      throw new Error(`a repeated or wrong notification: ${JSON.stringify(notification)}`);
     this.lastAt = performance.now();
-  }
+  };
+
+  readonly fail = (problem: string): void => {
+    this.problem = problem;
+  };
 }
 
 async function callAll(tidings: Deployment, calls: Call[]): Promise<void> {
@@ -103,11 +94,7 @@ async function measure(tidings: Deployment, receiver: Receiver, load: Load, coun
 export async function run({ small }: { small: boolean }): Promise<void> {
   const count = small ? 10_000 : 100_000;
   const receiver = new Receiver();
-  await once(receiver.server.listen(0, "127.0.0.1").unref(), "listening");
-  const env = {
-    TIDINGS_NOTIFY_WEBHOOK_URL: `http://127.0.0.1:${(receiver.server.address() as AddressInfo).port}`,
-    TIDINGS_WEBHOOK_SECRET: receiver.secret,
-  };
+  const env = await startWebhook(receiver.take, receiver.fail);
   for (const mode of ["cluster", "standalone"]) {
     const services = mode === "cluster" ? await Services.start() : undefined;
     const tidings = new Deployment({ services: services?.urls, env });
@@ -124,5 +111,4 @@ export async function run({ small }: { small: boolean }): Promise<void> {
       await services?.remove();
     }
   }
-  receiver.server.close();
 }

@@ -9,6 +9,7 @@ import { binary } from "../targets/tidings/binary.js";
 import type { Packets } from "../targets/tidings/protocol.js";
 import { ClientPool, numbered } from "./support/client-pool.js";
 import { withInstallation, type Installation } from "./support/installation.js";
+import { anyOf, zipfOf } from "./support/random.js";
 
 /** 10 bytes of UTF-8. */
 const PHRASE = "你好😀";
@@ -24,10 +25,6 @@ interface Shape {
   audience: number;
   next(): [sender: number, address: Partial<SendRequest>];
 }
-
-const anyOf = (count: number) => Math.floor(Math.random() * count);
-/** The nth is chosen about 1/n as often as the first. */
-const zipfOf = (count: number) => Math.floor((count + 1) ** Math.random()) - 1;
 
 /** Users who are online, and keep as many messages of some shape in flight as the server answers and delivers. */
 class Senders implements Packets {

@@ -58,11 +58,11 @@ export class Installation extends Deployment {
     return this.post(`chat/${method}`, params, { "tidings-user": userId });
   }
 
-  async signIn(userId: string): Promise<User> {
+  async signIn(userId: string, hello: object = {}): Promise<User> {
     const user = new User(new WebSocket(this.tier("connect")[0]!.wsUrl));
     this.closers.push(() => user.socket.terminate());
     await once(user.socket, "open");
-    await user.call("hello", { token: this.token(userId) });
+    await user.call("hello", { token: this.token(userId), ...hello });
     return user;
   }
 
