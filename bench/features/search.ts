@@ -15,6 +15,8 @@ const PAGE = 20;
 const TARGETS = { accountMs: 200, conversationMs: 300, cpuPercent: 10, storagePercent: 50 };
 /** At the full rate of `private`, each chat gets about this many messages between two visits of the indexer. */
 const MESSAGES_PER_VISIT = 75;
+/** A large account would also get its inbox built, which is no cost of search. */
+const CHATS_PER_SMALL_ACCOUNT = 500;
 
 const CLIENTS = { protocol: "binary", acks: true } as const;
 const NO_INDEX = { TIDINGS_SEARCH_INDEX: "false" };
@@ -25,7 +27,7 @@ const SIZES = {
     head: 200,
     copies: 5,
     longHead: 1_000_000,
-    costChats: 4000,
+    costChats: 6000,
     queries: 20,
     seconds: 4,
     sendsPerTurn: 20,
@@ -152,17 +154,18 @@ async function cost(setting: Setting): Promise<void> {
   show("a private message's server CPU", sendUs, "µs");
   for (const corpus of corpora) {
     const before = await history.sizes();
-    const account = await history.whileStopped((db) =>
-      history.addAccount(db, corpus, sizes.costChats, MESSAGES_PER_VISIT),
-    );
-    const messages = messagesIn(account);
+    let messages = 0;
+    await history.whileStopped(async (db) => {
+      for (let chats = 0; chats < sizes.costChats; chats += CHATS_PER_SMALL_ACCOUNT)
+        messages += messagesIn(await history.addAccount(db, corpus, CHATS_PER_SMALL_ACCOUNT, MESSAGES_PER_VISIT));
+    });
     const logic = tidings.tier("logic")[0]!;
     const indexing = [
       { name: logic.role, pid: logic.pid },
       ...tidings.processes.filter(({ name }) => name === "mysql"),
     ];
-    // The first part warms the new process up, as the workload's is.
-    const measured = await history.waitUntilIndexed(0.7 * messages);
+    // The first half warms the new process up, for about half as long as the workload's is.
+    const measured = await history.waitUntilIndexed(messages / 2);
     const spent = await cpuSpentOn(() => history.waitUntilIndexed().then(() => measured), indexing);
     const indexUs = totalCpuUs(spent);
     show(`${corpus.name}, CPU to index: ${figure(indexUs)} µs`, (100 * indexUs) / sendUs, "%", TARGETS.cpuPercent);
