@@ -1,9 +1,9 @@
 // Many rows in few statements.
-import { CompiledQuery, sql, type Expression, type Insertable, type SqlBool } from "kysely";
+import { sql, type CompiledQuery, type DialectAdapter, type Expression, type Insertable, type SqlBool } from "kysely";
 import { batched } from "../../common/async/batched.js";
 import { chunks } from "../../common/collections.js";
 import type { Db } from "./database.js";
-import { defer, LARGE_STATEMENT_BYTES } from "./pipeline.js";
+import { defer, LARGE_STATEMENT_BYTES, rawStatement } from "./pipeline.js";
 import type { Tables } from "./tables.js";
 
 /** From 1,000 values on, MariaDB turns an IN list into a join. */
@@ -17,7 +17,6 @@ const ROWS_PER_LARGE_INSERT = 1024;
 const VALUE_BYTES = 16;
 /** A packet over 16 MiB closes a MariaDB connection. */
 const BYTES_PER_INSERT = 1 << 20;
-const EMPTY_STATEMENT = CompiledQuery.raw("");
 
 export async function selectInChunks<Key, Row>(
   keys: readonly Key[],
@@ -59,16 +58,30 @@ export const tuplesIn = (columns: string[], tuples: readonly (readonly unknown[]
   }),
 });
 
-/** The query builder takes several microseconds a row, so it compiles one row, and the text of that row is repeated. */
+type Template = [start: string, end: string];
+
+/** For each dialect, the text before and after the values of each kind of statement that `writeRows` has compiled. */
+const templates = new WeakMap<DialectAdapter, Map<string, Template>>();
+
+function templateOf(db: Db, kind: string, tuple: string, compile: () => CompiledQuery): Template {
+  const { adapter } = db.getExecutor();
+  if (!templates.has(adapter)) templates.set(adapter, new Map());
+  const known = templates.get(adapter)!;
+  if (!known.has(kind)) known.set(kind, compile().sql.split(tuple) as Template);
+  return known.get(kind)!;
+}
+
+/** The query builder takes several microseconds a row, so it compiles one row once, and that row's text is repeated. */
 async function writeRows<Row extends object>(
   db: Db,
+  kind: string,
   rows: Row[],
   compileOne: (row: Row) => CompiledQuery,
 ): Promise<void> {
   if (rows.length === 0) return;
   const columns = Object.keys(rows[0]!) as (keyof Row)[];
-  const tuple = `(${columns.map(() => "?").join(", ")})`;
-  const [start, end] = compileOne(rows[0]!).sql.split(tuple) as [string, string];
+  const tuple = `(${"?, ".repeat(columns.length - 1)}?)`;
+  const [start, end] = templateOf(db, `${kind}: ${columns.join()}`, tuple, () => compileOne(rows[0]!));
   // A null counts as a blob column, since another row may have bytes there.
   const blobs = columns.filter((column) => typeof rows[0]![column] === "object");
   const sizes = rows.map((row) =>
@@ -83,7 +96,7 @@ async function writeRows<Row extends object>(
     const stop = next + count;
     for (; next < stop; next++) for (const column of columns) parameters.push(rows[next]![column]);
     const text = start + `${tuple},`.repeat(count - 1) + tuple + end;
-    await defer(db, { ...EMPTY_STATEMENT, sql: text, parameters, isLarge });
+    await defer(db, { ...rawStatement(text, parameters), isLarge });
   }
 }
 
@@ -101,7 +114,7 @@ function nextInsert(sizes: number[], first: number): { count: number; isLarge: b
 
 /** Every row must have the same columns, and plain values. In a transaction the statements are deferred. */
 export const insertAll = <Name extends keyof Tables>(db: Db, table: Name, rows: Insertable<Tables[Name]>[]) =>
-  writeRows(db, rows, (row) => db.insertInto(table).values(row).compile());
+  writeRows(db, table, rows, (row) => db.insertInto(table).values(row).compile());
 
 /** Like `insertAll`. Where the `key` exists, it sets the rows' other columns, and leaves the table's remaining ones alone. */
 export function upsertAll<Name extends keyof Tables>(
@@ -110,7 +123,7 @@ export function upsertAll<Name extends keyof Tables>(
   key: (keyof Tables[Name] & string)[],
   rows: Insertable<Tables[Name]>[],
 ): Promise<void> {
-  return writeRows(db, rows, (row) => {
+  return writeRows(db, `${table} by ${key.join()}`, rows, (row) => {
     const others = Object.keys(row).filter((column) => !(key as string[]).includes(column));
     const updates = Object.fromEntries(others.map((column) => [column, sql.ref(`excluded.${column}`)]));
     const insert = db.insertInto(table).values(row);

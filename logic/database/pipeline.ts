@@ -14,6 +14,18 @@ export interface Statement extends CompiledQuery {
   expectedRows?: number;
 }
 
+const EMPTY_STATEMENT = CompiledQuery.raw("");
+
+/** Like `CompiledQuery.raw`, which takes several times as long, since it builds and freezes a tree for the text. */
+export const rawStatement = (sql: string, parameters: readonly unknown[]): Statement => ({
+  query: EMPTY_STATEMENT.query,
+  queryId: EMPTY_STATEMENT.queryId,
+  sql,
+  parameters,
+  isLarge: false,
+  expectedRows: undefined,
+});
+
 /** A connection taken from an adapter's pool. */
 export interface PooledConnection {
   /** Runs statements in order, in as few round trips as pays, and stops at the first that fails. */
@@ -32,10 +44,12 @@ const ignore = () => undefined;
 /** In a transaction, the statement goes with the next one that is awaited, which also gets its error. */
 export async function defer(
   db: Db,
-  statement: Statement,
+  { query, queryId, sql, parameters, isLarge, expectedRows }: Statement,
   onOutcome: (outcome: Outcome) => void = ignore,
 ): Promise<void> {
-  await db.executeQuery({ ...statement, onOutcome } as Deferrable);
+  const statement: Deferrable = { query, queryId, sql, parameters, isLarge, expectedRows, onOutcome };
+  // `db.executeQuery` would add two layers of promises, for plugins and a log that are not used.
+  await db.getExecutor().provideConnection((connection) => connection.executeQuery(statement));
 }
 
 class Pipeline implements DatabaseConnection {

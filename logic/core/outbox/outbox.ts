@@ -1,4 +1,4 @@
-import { CompiledQuery, type ExpressionBuilder } from "kysely";
+import type { ExpressionBuilder } from "kysely";
 import { Gauge, type Registry } from "prom-client";
 import { waitForDrain, schedule, withDeadline, type Stoppable } from "../../../common/async/async.js";
 import { TickBatcher } from "../../../common/async/tick-batcher.js";
@@ -11,7 +11,7 @@ import { chunks, groupBy } from "../../../common/collections.js";
 import type { Logger } from "../../../common/logger.js";
 import { DeliveryBatch, type Delivery } from "../../../proto/gen/tidings/internal/v1/tiers.js";
 import type { Database, Db } from "../../database/database.js";
-import { defer, LARGE_STATEMENT_BYTES } from "../../database/pipeline.js";
+import { defer, LARGE_STATEMENT_BYTES, rawStatement } from "../../database/pipeline.js";
 import type { Tables } from "../../database/tables.js";
 import { DIRECT_TICK_MS, DirectPath } from "./direct-path.js";
 import { NEEDS_REHYDRATION, Publisher } from "./publisher.js";
@@ -113,7 +113,7 @@ export class Outbox {
     if (references.length === 0) return;
     await this.onDeliveries(db, references);
     const payload = encode(DeliveryBatch, { deliveries: references, madeAt: Date.now() });
-    const insert = CompiledQuery.raw("insert into outbox (due_at, payload) values (?, ?)", [
+    const insert = rawStatement("insert into outbox (due_at, payload) values (?, ?)", [
       Date.now() + GRACE_MS,
       payload,
     ]);

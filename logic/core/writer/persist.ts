@@ -1,11 +1,11 @@
 // Writes a batch in one transaction. Each conversation's row is written first, and only if its head is still the one
 // that the decisions saw. So two nodes can never give out the same `seq`.
-import { CompiledQuery, type Insertable } from "kysely";
+import type { Insertable } from "kysely";
 import { groupBy } from "../../../common/collections.js";
 import { qualify } from "../../../common/ids.js";
 import { insertAll, upsertAll } from "../../database/bulk.js";
 import type { Db } from "../../database/database.js";
-import { defer } from "../../database/pipeline.js";
+import { defer, rawStatement, type Statement } from "../../database/pipeline.js";
 import type { Tables } from "../../database/tables.js";
 import type { Transaction } from "../outbox/transaction.js";
 import { rowOf, type EventRow } from "../store/events.js";
@@ -13,7 +13,19 @@ import type { ExtraWrite } from "./command.js";
 import { concernsPair, storePairs } from "./pair-versions.js";
 import type { PendingCommit } from "./pending-commit.js";
 
-// The next two build their SQL from numbers alone. As parameters, they cost several times as much as the statement.
+/** Up to this many conversations, a statement's numbers are parameters, so that SQLite prepares its text only once. */
+const MAX_PARAMETERIZED_COMMITS = 4;
+
+function parameterized(text: string): Statement {
+  const numbers: number[] = [];
+  const sql = text.replace(/\d+/g, (digits) => {
+    numbers.push(Number(digits));
+    return "?";
+  });
+  return rawStatement(sql, numbers);
+}
+
+// The next two build their SQL from numbers alone. Many parameters would cost several times as much as the statement.
 const keysOf = (commits: PendingCommit[]) => commits.map(({ state }) => state.key).join();
 
 async function updateIfHeadUnchanged(db: Db, commits: PendingCommit[], assignments: string): Promise<void> {
@@ -22,8 +34,9 @@ async function updateIfHeadUnchanged(db: Db, commits: PendingCommit[], assignmen
   // A cached state may not know yet that its chat is indexed, and its commit would then leave the entries as they are.
   const indexed = keysOf(commits.filter(({ state }) => state.isIndexed));
   const isIndexingKnown = indexed ? `(is_indexed = 0 or conversation + 0 in (${indexed}))` : "is_indexed = 0";
-  const statement = `update conversations set ${assignments} where conversation in (${keysOf(commits)}) and (conversation + 0, head) in (${heads}) and ${isIndexingKnown}`;
-  await defer(db, { ...CompiledQuery.raw(statement), expectedRows: commits.length });
+  const text = `update conversations set ${assignments} where conversation in (${keysOf(commits)}) and (conversation + 0, head) in (${heads}) and ${isIndexingKnown}`;
+  const statement = commits.length <= MAX_PARAMETERIZED_COMMITS ? parameterized(text) : rawStatement(text, []);
+  await defer(db, { ...statement, expectedRows: commits.length });
 }
 
 /**
@@ -83,7 +96,7 @@ async function outdateInboxes(db: Db, commits: PendingCommit[]): Promise<void> {
   if (keys)
     await defer(
       db,
-      CompiledQuery.raw(`update members set indexed_in = 0 where conversation in (${keys}) and indexed_in > 0`),
+      rawStatement(`update members set indexed_in = 0 where conversation in (${keys}) and indexed_in > 0`, []),
     );
 }
 
