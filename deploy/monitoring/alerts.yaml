@@ -24,7 +24,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: Messages are stored but not delivered, because RabbitMQ does not take them.
+          summary: Messages are stored but not delivered or notified, because RabbitMQ does not take them.
       - alert: TidingsNothingDelivered
         expr: sum(rate(tidings_logic_batch_size_count[5m])) > 0.1 unless sum(rate(tidings_push_delivery_seconds_count[5m])) > 0
         for: 2m
