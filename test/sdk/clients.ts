@@ -1,6 +1,6 @@
 import { type Message, Tidings, TidingsError, type TidingsOptions } from "../../client/src/index.js";
+import { ServerClock } from "../../client/src/connection/server-clock.js";
 import { Socket } from "../../client/src/connection/socket.js";
-import { ConversationWindow } from "../../client/src/sync/conversation-window.js";
 import { SyncEngine } from "../../client/src/sync/sync-engine.js";
 import { range, show, TcpProxy, type TestServer, until } from "../support/index.js";
 
@@ -59,6 +59,8 @@ export function useClients(server: TestServer) {
   async function ready(userId: string, options: Partial<TidingsOptions> = {}): Promise<Client> {
     const client = make(userId, options);
     await client.ready;
+    // A time-out that the test has made short may have ended the first attempt to connect.
+    if (options.timeoutMs && client.errors[0]?.reason === "TIMEOUT") client.errors.shift();
     return client;
   }
 
@@ -77,21 +79,21 @@ export function useClients(server: TestServer) {
     return Object.assign(client, { network, cut });
   }
 
-  /**
-   * A client for which what was stored up to `time` is history. A client's estimate of the server's clock lags by the
-   * time that an answer takes, so this makes new ones until one has drawn its line after `time`.
-   */
-  async function readyAfter<Made extends Client>(time: number, make: () => Promise<Made>): Promise<Made> {
-    return until("a client that began later", async () => {
-      const spy = jest.spyOn(ConversationWindow.prototype, "update");
-      const client = await make();
-      const horizon = spy.mock.calls.find(([changes]) => changes.horizon)![0].horizon!;
-      spy.mockRestore();
-      return horizon >= time + 1 ? client : client.close().then(() => undefined);
-    });
-  }
+  return { make, ready, proxy, fragile };
+}
 
-  return { make, ready, readyAfter, proxy, fragile };
+const setClock = Reflect.get(ServerClock.prototype, "set");
+
+/**
+ * Makes what was stored up to `time` history for the clients that this test makes afterwards. A client's estimate of the
+ * server's clock lags by however long an answer takes. So they are given this machine's clock, which is the server's too.
+ */
+export async function endHistoryAt(time: number): Promise<void> {
+  jest.spyOn(ServerClock.prototype, "set").mockImplementation(function (this: ServerClock) {
+    setClock.call(this, Date.now());
+  });
+  // Both `time` and the estimate are rounded down to a millisecond.
+  await until("a later time", () => Date.now() > time + 2);
 }
 
 /** The error that `call` rejects with, which must be a TidingsError. */

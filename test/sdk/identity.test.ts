@@ -1,5 +1,5 @@
 import { describeStandalone, eventually, until } from "../support/index.js";
-import { numbered, useClients, watchCalls } from "./clients.js";
+import { endHistoryAt, numbered, useClients, watchCalls } from "./clients.js";
 
 describeStandalone("the SDK's state in a user interface", {}, (server) => {
   const sdk = useClients(server);
@@ -67,7 +67,7 @@ describeStandalone("the SDK's state in a user interface", {}, (server) => {
     const [aliceId, bobId] = server.users("alice", "bob");
     const bob = await server.connect(bobId);
     const [{ sentAt }] = (await Promise.all(numbered(1, 120).map((text) => bob.send(aliceId, text)))).slice(-1);
-    await until("the last instant before to have passed", () => Date.now() > Number(sentAt) + 200);
+    await endHistoryAt(Number(sentAt));
     const network = await sdk.proxy();
     network.cut();
     const alice = sdk.make(aliceId, { url: network.url });

@@ -1,7 +1,7 @@
 import type { Conversation } from "../../client/src/index.js";
 import { AGING, expire } from "../support/aging.js";
 import { describeStandalone, eventually, range, until } from "../support/index.js";
-import { numbered, rejection, useClients, watchCalls } from "./clients.js";
+import { endHistoryAt, numbered, rejection, useClients, watchCalls } from "./clients.js";
 
 const app = "aging";
 const textsIn = ({ messages }: Conversation) => messages.map(({ text }) => text);
@@ -20,8 +20,8 @@ describeStandalone(
       const { conversationId } = await backend("createGroup", { ownerId: aliceId, memberIds: [bobId] });
       const say = (texts: string[]) => Promise.all(texts.map((text) => alice.send(conversationId, text)));
       const sent = await say(numbered(2, last));
-      const options = { token: () => server.token(bobId, { app }) };
-      const bob = await sdk.readyAfter(Number(sent.at(-1).sentAt), () => sdk.fragile(bobId, options));
+      await endHistoryAt(Number(sent.at(-1).sentAt));
+      const bob = await sdk.fragile(bobId, { token: () => server.token(bobId, { app }) });
       const group = bob.conversation(conversationId);
       group.open();
       await until("the newest messages", () => !group.isLoading && group.messages.at(-1)?.seq === last);
@@ -133,7 +133,8 @@ describeStandalone("the SDK, on a server with small pages", { env: { TIDINGS_MAX
     bob.network.heal();
     await bob.waitForText("m150");
     expect(bob.texts).toEqual(numbered(1, 150));
-    const chat = (await sdk.readyAfter(bob.heard.at(-1)!.sentAt, () => sdk.ready(aliceId))).with(bobId);
+    await endHistoryAt(bob.heard.at(-1)!.sentAt);
+    const chat = (await sdk.ready(aliceId)).with(bobId);
     await chat.loadOlder(150);
     expect(textsIn(chat)).toEqual(numbered(1, 150));
   });

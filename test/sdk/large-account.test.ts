@@ -1,7 +1,7 @@
 import { memoryStore, type TidingsOptions } from "../../client/src/index.js";
 import { Lists } from "../../client/src/sync/lists.js";
 import { describeStandalone, eventually, until } from "../support/index.js";
-import { type Client, numbered, useClients, watchCalls } from "./clients.js";
+import { type Client, endHistoryAt, numbered, useClients, watchCalls } from "./clients.js";
 
 const CHATS = 60;
 const LIMIT = 10;
@@ -18,12 +18,11 @@ describeStandalone(
       const [supportId, ...peers] = server.users("support", ...numbered(1, CHATS, "peer"));
       const write = (peer: string, text: string) => server.http(peer).send(supportId, text);
       let lastAt = 0;
-      const nextInstant = (afterMs = 0) => until("a later time", () => Date.now() > lastAt + afterMs);
       for (const peer of peers.toReversed()) {
-        await nextInstant();
+        await until("a later time", () => Date.now() > lastAt);
         lastAt = Number((await write(peer, "old")).sentAt);
       }
-      await nextInstant(200);
+      await endHistoryAt(lastAt);
       const store = memoryStore();
       const network = await sdk.proxy();
       const start = (options: Partial<TidingsOptions> = {}) =>

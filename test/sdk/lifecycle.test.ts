@@ -24,7 +24,7 @@ describeStandalone("the SDK, from a conversation's beginning to its end", {}, (s
     await bike.send({ text: "Is this yours?", file: new File(["abc"], "bike.txt") });
     await main.send("Hello");
     expect(alice.with(bobId, { about: "bike: 50%" })).toBe(bike);
-    await bob.waitForText("Hello");
+    for (const text of ["Is this yours?", "Hello"]) await bob.waitForText(text);
     const theirs = bob.with(aliceId, { about: "bike: 50%" });
     expect(theirs.messages).toMatchObject([{ text: "Is this yours?", conversationId: bike.id, seq: 1 }]);
     await theirs.markRead();
@@ -54,7 +54,7 @@ describeStandalone("the SDK, from a conversation's beginning to its end", {}, (s
       const newGroup = () => alice.createGroup([bobId], { name: "secret name" });
       const ids = [`private:${aliceId}:${bobId}`, await newGroup(), await newGroup()];
       for (const id of ids) await alice.send(id, "secret text");
-      await eventually(() => expect(first.conversations).toHaveLength(3));
+      await eventually(() => expect([first.conversations.length, first.texts.length]).toEqual([3, 3]));
       await first.conversation(ids[2]!).leave();
       expect(inspect(await saved(first), { depth: null })).toMatch(/secret name[^]*secret text/);
 
@@ -70,7 +70,7 @@ describeStandalone("the SDK, from a conversation's beginning to its end", {}, (s
       // A former member hears of it only by a sync.
       const third = await sdk.ready(bobId, { store });
       await eventually(() => expect(ids.map((id) => shown(third, id)).join()).not.toContain("secret"));
-      expect([third.conversations, third.unread]).toEqual([[], 0]);
+      await eventually(() => expect([third.conversations, third.unread]).toEqual([[], 0]));
       expect(inspect(await saved(third), { depth: null })).not.toContain("secret");
     });
 
@@ -97,7 +97,8 @@ describeStandalone("the SDK, from a conversation's beginning to its end", {}, (s
       await next.close();
       jest.spyOn(ServerClock.prototype, "now").mockImplementation(() => Date.now() + ENDED_ROOM_MS + 1000);
       const tomorrow = await sdk.ready(playerId, { store });
-      expect(held(tomorrow)).toEqual([]);
+      // A room whose description an earlier client had yet to fetch is kept until this one has done so.
+      await eventually(() => expect(held(tomorrow)).toEqual([]));
       const keys = [...(await saved(tomorrow)).keys()];
       expect(keys.filter((key) => /^(conversation|item conversations) room:/.test(key))).toEqual([]);
     });

@@ -1,11 +1,20 @@
 import { memoryStore } from "../../client/src/index.js";
 import { SyncEngine } from "../../client/src/sync/sync-engine.js";
 import { describeBothModes, eventually, until } from "../support/index.js";
-import { holdEvents, numbered, useClients, watchCalls } from "./clients.js";
+import { endHistoryAt, holdEvents, numbered, useClients, watchCalls } from "./clients.js";
 import { expectChatThroughCuts } from "./cuts.js";
 
 describeBothModes("receiving with the SDK", {}, (server) => {
   const sdk = useClients(server);
+
+  /** Makes what `write` sends to a user history. A delivery that push made late would reach their next client as news. */
+  async function writeHistory(userId: string, write: () => Promise<any[]>): Promise<void> {
+    const witness = await server.connect(userId);
+    const sent = await write();
+    for (const each of sent) await witness.waitForEvent(each);
+    await witness.close();
+    await endHistoryAt(Math.max(...sent.map(({ sentAt }) => Number(sentAt))));
+  }
 
   test("a message reaches the peer, the sender and the sender's other device, just as history has it", async () => {
     const [aliceId, bobId] = server.users("did:plc:张三%", "😀bob");
@@ -50,8 +59,8 @@ describeBothModes("receiving with the SDK", {}, (server) => {
   test("what came before the first start is history, which scrolls back without being emitted", async () => {
     const [aliceId, bobId] = server.users("alice", "bob");
     const alice = await server.connect(aliceId);
-    const sent = await Promise.all(numbered(1, 120).map((text) => alice.send(bobId, text)));
-    const bob = await sdk.readyAfter(Number(sent.at(-1).sentAt), () => sdk.ready(bobId));
+    await writeHistory(bobId, () => Promise.all(numbered(1, 120).map((text) => alice.send(bobId, text))));
+    const bob = await sdk.ready(bobId);
     const chat = bob.with(aliceId);
     expect([chat.info?.unread, chat.messages, chat.hasOlder]).toEqual([120, [], true]);
 
@@ -68,9 +77,7 @@ describeBothModes("receiving with the SDK", {}, (server) => {
     const [aliceId, bobId, carolId] = server.users("alice", "bob", "carol");
     const alice = await server.connect(aliceId);
     const group = await alice.createGroup([bobId]);
-    await alice.send(bobId, "history");
-    const { sentAt } = await alice.send(group, "history");
-    await until("the last instant before to have passed", () => Date.now() > Number(sentAt) + 20);
+    await writeHistory(bobId, () => Promise.all([alice.send(bobId, "history"), alice.send(group, "history")]));
     let allow!: () => void;
     const allowed = new Promise<void>((resolve) => (allow = resolve));
     const bob = sdk.make(bobId, { token: () => allowed.then(() => server.token(bobId)) });
@@ -102,9 +109,8 @@ describeBothModes("receiving with the SDK", {}, (server) => {
   test("with replayUnread, a first start emits what is unread", async () => {
     const [aliceId, botId] = server.users("alice", "bot");
     const alice = await server.connect(aliceId);
-    const { conversationId } = await alice.send(botId, "answered");
-    await server.http(botId).call("markRead", { conversationId, seq: 1 });
-    await alice.send(botId, "waiting");
+    await writeHistory(botId, () => Promise.all(["answered", "waiting"].map((text) => alice.send(botId, text))));
+    await server.http(botId).call("markRead", { conversationId: `private:${aliceId}:${botId}`, seq: 1 });
     const bot = sdk.make(botId, { replayUnread: true });
     await bot.waitForText("waiting");
     expect(bot.texts).toEqual(["waiting"]);
@@ -151,7 +157,7 @@ describeBothModes("receiving with the SDK", {}, (server) => {
   test("a later client on the same store shows history before it connects, and fetches only what changed", async () => {
     const [aliceId, bobId, carolId] = server.users("alice", "bob", "carol");
     const [alice, carol] = await Promise.all([server.connect(aliceId), server.connect(carolId)]);
-    await Promise.all([alice.send(bobId, "a1"), carol.send(bobId, "c1")]);
+    await writeHistory(bobId, () => Promise.all([alice.send(bobId, "a1"), carol.send(bobId, "c1")]));
     const store = memoryStore();
     const first = await sdk.fragile(bobId, { store });
     await first.with(aliceId).loadOlder();
