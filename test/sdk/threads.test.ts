@@ -1,6 +1,6 @@
 import { type Message, memoryStore } from "../../client/src/index.js";
 import { describeStandalone, eventually } from "../support/index.js";
-import { numbered, rejection, useClients } from "./clients.js";
+import { endHistoryAt, holdEvents, numbered, rejection, useClients } from "./clients.js";
 
 const textsOf = ({ messages }: { messages: readonly Message[] }) => messages.map(({ text }) => text);
 
@@ -29,6 +29,7 @@ describeStandalone("threads, through the SDK", {}, (server) => {
     await bob.waitForText("one");
     expect(atBob.info).toMatchObject({ unread: 1, lastMessage: { text: "root", thread: { replyCount: 1 } } });
     const two = await his.send({ text: "two", alsoToTimeline: true });
+    await bob.waitForText("two");
     await atBob.edit(two.seq, "two!");
     await mine.stream(["str", "eam"]);
     await group.recall(one.seq);
@@ -53,7 +54,8 @@ describeStandalone("threads, through the SDK", {}, (server) => {
     const sent = await Promise.all(numbered(1, 120).map((text) => mine.send(text)));
     await bob.waitForText("m120");
     expect(his.unread).toBe(120);
-    const phone = await sdk.readyAfter(sent.at(-1)!.sentAt, () => sdk.ready(bob.userId));
+    await endHistoryAt(sent.at(-1)!.sentAt);
+    const phone = await sdk.ready(bob.userId);
     const thread = phone.conversation(group.id).thread(seq);
     const close = thread.open();
     await eventually(() => expect(textsOf(thread)).toEqual(numbered(71, 120)));
@@ -116,10 +118,38 @@ describeStandalone("threads, through the SDK", {}, (server) => {
     await atBob.setPreferences({ clear: true });
     const { sentAt } = await mine.send("no root");
     await eventually(() => expect([textsOf(atBob), textsOf(his), his.root]).toEqual([["no root"], [], null]));
-    const later = (await sdk.readyAfter(sentAt, () => sdk.ready(bob.userId))).conversation(group.id);
+    await endHistoryAt(sentAt);
+    const later = (await sdk.ready(bob.userId)).conversation(group.id);
     await later.loadOlder();
     expect(later.messages).toMatchObject([{ text: "no root", threadSeq: seq }]);
     expect([later.info!.unread, atBob.info!.unread]).toEqual([0, 0]);
+  });
+
+  test("a member who is removed follows no thread, and one who has come back meanwhile keeps what they follow", async () => {
+    const { bob, group, atBob, seq, mine, his } = await newThread();
+    await group.update({ openHistory: true });
+    await his.follow();
+    await mine.send("unread");
+    await eventually(() => expect(his.unread).toBe(1));
+    await group.members.remove([bob.userId]);
+    await eventually(() => expect(atBob.membershipChanges.at(-1)?.action).toBe("removed"));
+    expect([his.isFollowing, his.unread]).toEqual([false, 0]);
+
+    await group.members.add([bob.userId]);
+    await eventually(() => expect(atBob.info?.state).toBe("member"));
+    await group.send("back");
+    await bob.waitForText("back");
+    const close = his.open();
+    const release = holdEvents();
+    await group.members.remove([bob.userId]);
+    await group.members.add([bob.userId]);
+    await server.http(bob.userId).call("followThread", { conversationId: group.id, threadSeq: seq });
+    await eventually(() => expect(his.isFollowing).toBe(true));
+    await release();
+    await mine.send("followed again");
+    await bob.waitForText("followed again");
+    await eventually(() => expect([his.isFollowing, his.unread]).toEqual([true, 1]));
+    close();
   });
 
   test("a private chat's sender, who gets no event, sees the same summary", async () => {

@@ -1,8 +1,6 @@
-import { byteLength } from "./text.js";
+import { byteLength, encodeUtf8 } from "./text.js";
 
 const MAX_ID_BYTES = 128;
-
-import { encodeUtf8 } from "./text.js";
 
 const escape = (part: string) => part.replaceAll("%", "%25").replaceAll(":", "%3A");
 

@@ -329,6 +329,7 @@ export class ConversationCache {
     ]);
     this.quotes.revise(event);
     if (!message) this.threads.recountAfter(event);
+    if (endsMembership(event, userId)) for (const thread of this.threads.all()) thread.endFollow();
     this.#advance(event);
     this.lastEventAt = event.sentAt;
     this.owner.delivered(event);

@@ -57,6 +57,12 @@ export class ThreadCache {
     this.parent.changed();
   }
 
+  /** For the end of a membership, which no `threadFollow` reports. The user may be back already, so the server is asked too. */
+  endFollow(): void {
+    this.follow = undefined;
+    this.outdate();
+  }
+
   append(reply: Message): void {
     const { follow, timeline } = this;
     // The count is brought up to date first, since the oldest replies may be let go.
