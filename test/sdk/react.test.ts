@@ -2,6 +2,8 @@ import { readFileSync } from "node:fs";
 import { transformSync } from "esbuild";
 import { ROOT } from "../../stack/node.js";
 import { describeStandalone, eventually, until } from "../support/index.js";
+import { realPhoto } from "../support/photos.js";
+import { uploadAvatar } from "../support/pictures.js";
 import { runScript } from "../support/scripts.js";
 import { bundle, useBrowser } from "./browsers.js";
 import { numbered, useClients } from "./clients.js";
@@ -37,6 +39,24 @@ const renderInBrowser = (user: string, url: string, token: string) => `
     createRoot(document.querySelector("#recipe")).render(<StrictMode>{element}</StrictMode>);
     return chat.ready;
   };`;
+
+/** Shows the first message of a private chat, with its sender's name and picture. */
+const renderQuote = (peer: string, url: string, token: string) => `
+  import { StrictMode } from "react";
+  import { createRoot } from "react-dom/client";
+  import { TidingsProvider, useAvatarUrl, useConversation, useMessage, useProfile } from "@tidings/client/react";
+  console.error = (...args) => reportError(new Error(args.join(" ")));
+
+  function Quote({ target }) {
+    const { messages } = useConversation(target);
+    const quoted = useMessage(target, 1);
+    const profile = useProfile(quoted?.senderId);
+    const url = useAvatarUrl(profile?.avatar);
+    const text = quoted === null ? "hidden" : \`\${profile?.name}: \${quoted?.text}\`;
+    return <p>{messages.length} held, {text}{url && <img src={url} />}</p>;
+  }
+  const element = <TidingsProvider url="${url}" token="${token}"><Quote target={{ with: "${peer}" }} /></TidingsProvider>;
+  createRoot(document.querySelector("#app")).render(<StrictMode>{element}</StrictMode>);`;
 
 describeStandalone("the React application of the docs", {}, (server) => {
   const sdk = useClients(server);
@@ -97,5 +117,32 @@ describeStandalone("the React application of the docs", {}, (server) => {
       .thread(1)
       .send({ text: "a reply", mentions: [aliceId] });
     await shows("m1 has a reply, 1 unread");
+  });
+
+  test("useMessage, useProfile and useAvatarUrl fetch what they show, and follow its changes", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const bob = await server.connect(bobId);
+    await bob.call("updateProfile", { name: "Bob" });
+    const [{ conversationId }] = await Promise.all(numbered(1, 60).map((text) => bob.send(aliceId, text)));
+    files.set("/", `<div id="app"></div><script src="/main.js"></script>`);
+    files.set("/main.js", bundle(renderQuote(bobId, server.nodes[0]!.wsUrl, server.token(aliceId))));
+
+    const page = await open("127.0.0.1");
+    const gives = (expression: string, value: unknown) =>
+      eventually(async () => expect(await page.evaluate(expression)).toEqual(value));
+    const shows = (text: string) => gives("document.body.innerText", text);
+    const showsPictures = (...widths: number[]) =>
+      gives("[...document.images].map((each) => each.naturalWidth)", widths);
+
+    await shows("50 held, Bob: m1");
+    await showsPictures();
+    await bob.call("edit", { conversationId, seq: 1, text: "edited" });
+    await shows("50 held, Bob: edited");
+    await bob.call("updateProfile", { name: "Robert", avatar: await uploadAvatar(bob, await realPhoto(400, 300)) });
+    await shows("50 held, Robert: edited");
+    await showsPictures(256);
+    await server.http(aliceId).call("setPreferences", { conversationId, clear: true });
+    await shows("0 held, hidden");
+    await showsPictures();
   });
 });
