@@ -12,6 +12,9 @@ export type BrowserName = "chromium" | "firefox";
 /** Browsers treat loopback as secure, but not a name that leads there. A page under this name has no Web Locks. */
 export const PLAIN_HOST = "chat.test";
 
+/** The most that the whole SDK may weigh in a bundle, with its dependencies. */
+export const MAX_GZIPPED_BYTES = 55_000;
+
 const SOCKET_NOTICE = /(establish a connection to the server at|The connection to) ws:/;
 
 /** Puppeteer drives them, because Playwright needs a Firefox of its own. */

@@ -4,9 +4,8 @@ import { AbortController as PolyfilledAbortController } from "abort-controller";
 import NodeWebSocket from "ws";
 import type * as Sdk from "../../client/src/index.js";
 import { describeStandalone, eventually } from "../support/index.js";
-import { bundle } from "./browsers.js";
+import { bundle, MAX_GZIPPED_BYTES } from "./browsers.js";
 
-const MAX_GZIPPED_BYTES = 55_000;
 const EXPOSE_SDK = 'import * as sdk from "@tidings/client"; globalThis.sdk = sdk;';
 
 /** What Node has, and the oldest supported engines lack. */
@@ -55,7 +54,7 @@ function loadOnPhone(globals: object = { WebSocket: NodeWebSocket }): typeof Sdk
   return context.sdk;
 }
 
-test("the whole SDK is under 45 KB gzipped, with its dependencies", () => {
+test(`the whole SDK is under ${MAX_GZIPPED_BYTES / 1000} KB gzipped, with its dependencies`, () => {
   expect(gzipSync(bundle(EXPOSE_SDK, { minify: true })).length).toBeLessThan(MAX_GZIPPED_BYTES);
 });
 

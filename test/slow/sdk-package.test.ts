@@ -5,11 +5,10 @@ import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { ROOT } from "../../stack/node.js";
 import { claimPort } from "../../stack/ports.js";
+import { MAX_GZIPPED_BYTES } from "../sdk/browsers.js";
 import { runScript, whileRunning } from "../support/scripts.js";
 import { describeStandalone, eventually } from "../support/index.js";
 import { useTabs } from "../web/tabs.js";
-
-const MAX_GZIPPED_BYTES = 55_000;
 
 /** The same program for every way of loading. The expected errors prove that the types are not `any`. */
 const program = (load: string, url: string, token: string, store: string, show: string) => `${load}
