@@ -48,6 +48,8 @@ describeStandalone("the chat page: threads", { dev: true }, (server) => {
 
   test("on a phone, the list of threads leads to a long one, and the timeline under it stays unread", async () => {
     const { alice, aliceId, erin, conversationId, reply, followed } = await inGroup(NARROW);
+    const unread = async () => (await server.http(aliceId).call("getConversation", { conversationId })).unread;
+    await eventually(async () => expect(await unread()).toBe(0));
     await alice.button("Back to conversations").tap();
     for (const n of range(1, 60)) await reply(`reply ${n}`, { mentions: n === 59 ? [aliceId] : [] });
     await alice.button("Threads, 1 new").tap();
@@ -57,13 +59,33 @@ describeStandalone("the chat page: threads", { dev: true }, (server) => {
     await reply("reply 61");
     await panelOf(alice).getByText("reply 61").waitFor();
     await eventually(async () => expect(await followed()).toMatchObject([{ unread: 0 }]));
-    expect(await server.http(aliceId).call("getUnreadTotal")).toEqual({ unread: 1 });
+    expect(await unread()).toBe(1);
     expect(await textsIn(alice, "aside")).not.toContain("reply 1");
     await panelOf(alice)
       .locator(".history")
       .evaluate((history) => history.scrollTo(0, 0));
     await panelOf(alice).getByText("reply 1", { exact: true }).waitFor();
     await alice.button("Close the thread").tap();
-    await eventually(async () => expect(await server.http(aliceId).call("getUnreadTotal")).toEqual({ unread: 0 }));
+    await eventually(async () => expect(await unread()).toBe(0));
+  });
+
+  test("a thread that the reader was led to stays closed, also when its reply has to be fetched again", async () => {
+    const { alice, aliceId, erin, conversationId, reply } = await inGroup();
+    const { seq } = await reply("Noodles", { mentions: [aliceId] });
+    await alice.button("Threads, 1 new").click();
+    await alice.dialog.getByRole("button", { name: /Noodles/ }).click();
+    await panelOf(alice).getByText("Noodles").waitFor();
+    await alice.button("Close the thread").click();
+
+    // The SDK holds only the last ten threads.
+    for (const n of range(1, 10)) {
+      const root = await erin.send(conversationId, `root ${n}`);
+      await erin.send(conversationId, "a reply", { threadSeq: root.seq });
+    }
+    await erin.send(conversationId, "As I said", { replyToSeq: seq });
+    await alice.message("As I said").locator("blockquote", { hasText: "Noodles" }).waitFor();
+    await erin.send(conversationId, "The last word");
+    await alice.message("The last word").waitFor();
+    expect(await panelOf(alice).count()).toBe(0);
   });
 });
