@@ -1,6 +1,6 @@
 import { sendAll } from "../api/search/searching.js";
 import { numbered } from "../sdk/clients.js";
-import { describeStandalone, eventually } from "../support/index.js";
+import { describeStandalone, eventually, until } from "../support/index.js";
 import { useTabs } from "./tabs.js";
 
 describeStandalone("the chat page: search", { dev: true }, (server) => {
@@ -23,6 +23,36 @@ describeStandalone("the chat page: search", { dev: true }, (server) => {
     await eventually(async () => expect(await marks()).toEqual(["Crème"]));
     await bob.dialog.getByRole("button", { name: /Recipes/ }).click();
     await eventually(async () => expect(await bob.focused()).toContain("<b>Crème</b> brûlée"));
+  });
+
+  test("a hit that is recalled while the answer is on its way goes too", async () => {
+    const [aliceId, bobId] = server.users("alice", "bob");
+    const alice = server.http(aliceId);
+    const { conversationId, seq } = await alice.send(bobId, "a regretted word");
+    const bob = await tabs.enter(bobId, aliceId);
+    let isHolding = false;
+    const held: (() => void)[] = [];
+    await bob.page.routeWebSocket(/\/ws$/, (socket) =>
+      socket.connectToServer().onMessage((frame) => {
+        if (isHolding && frame.includes("regretted")) held.push(() => socket.send(frame));
+        else socket.send(frame);
+      }),
+    );
+    await bob.page.reload();
+    await bob.page.getByText("Connected", { exact: true }).waitFor();
+    await alice.send(bobId, "caught up");
+    await bob.message("caught up").waitFor();
+    await bob.message("a regretted word").waitFor();
+
+    await bob.button("Search this conversation").click();
+    isHolding = true;
+    await bob.dialog.getByLabel("Words to find").fill("regretted");
+    await until("the answer", () => held.length);
+    await alice.call("recall", { conversationId, seq });
+    await bob.message("Message recalled").waitFor();
+    isHolding = false;
+    for (const release of held) release();
+    await bob.dialog.getByText("No message matches.").waitFor();
   });
 
   test("a reply opens in its thread", async () => {

@@ -1,5 +1,5 @@
 import type { Event, SearchHit, SearchResults } from "@tidings/client";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { useApp } from "../app-context.js";
 import { useLoad } from "../controls/loading.js";
 
@@ -31,11 +31,16 @@ export function useHits(text: string, conversationId: string) {
   const results = found?.key === key ? found : undefined;
 
   async function loadMore(signal: AbortSignal): Promise<void> {
-    const page = await chat.search({ query, conversationId, cursor: results?.nextCursor }, { signal });
+    // These events may be newer than what the server has read.
+    const events: Event[] = [];
+    const stopListening = chat.on("event", (event) => events.push(event));
+    const request = { query, conversationId, cursor: results?.nextCursor };
+    const page = await chat.search(request, { signal }).finally(stopListening);
+    if (page.items.some((hit) => events.some((event) => outdates(event, hit)))) return setRound(round + 1);
     setFound({ key, items: [...(results?.items ?? []), ...page.items], nextCursor: page.nextCursor });
   }
   useLoad(query !== "" && !results && loadMore, [key]);
-  useEffect(
+  useLayoutEffect(
     () => chat.on("event", (event) => results?.items.some((hit) => outdates(event, hit)) && setRound(round + 1)),
     [results],
   );
