@@ -1,13 +1,16 @@
 import { inspect } from "node:util";
 import { createSigner } from "fast-jwt";
-import { WebSocket } from "ws";
 import { memoryStore, Tidings } from "../../client/src/index.js";
+import { TaskScope } from "../../client/src/base/task-scope.js";
 import { describeStandalone, eventually, range, until } from "../support/index.js";
 import { rejection, useClients, watchCalls } from "./clients.js";
 
+/** A token is renewed when 30% of its life is left. With this life, that outlasts a stall of either process. */
+const RENEWED_LIFE_SECONDS = 12;
+
 describeStandalone("the SDK's connection", { apps: { single: { loginPolicy: "one" } } }, (server) => {
   const sdk = useClients(server);
-  const shortToken = (userId: string) => server.token(userId, { exp: Math.ceil(Date.now() / 1000) + 2 });
+  const shortToken = (userId: string) => server.token(userId, { exp: Math.ceil(Date.now() / 1000) + 4 });
   const reasons = ({ errors }: { errors: { reason: string }[] }) => errors.splice(0).map(({ reason }) => reason);
 
   test("a token is renewed in place, even when the token function fails once", async () => {
@@ -15,10 +18,12 @@ describeStandalone("the SDK's connection", { apps: { single: { loginPolicy: "one
     let fetched = 0;
     const token = () => {
       if (++fetched === 2) throw new Error("the backend is away");
-      return server.token(aliceId, { exp: Math.ceil(Date.now() / 1000) + (fetched === 1 ? 3 : 600) });
+      return server.token(aliceId, {
+        exp: Math.ceil(Date.now() / 1000) + (fetched === 1 ? RENEWED_LIFE_SECONDS : 600),
+      });
     };
     const alice = await sdk.ready(aliceId, { token });
-    const firstExpiresAt = Date.now() + 4000;
+    const firstExpiresAt = Date.now() + (RENEWED_LIFE_SECONDS + 1) * 1000;
     const states: string[] = [];
     alice.on("state", ({ state }) => states.push(state));
     await until("the first token to expire", () => Date.now() > firstExpiresAt);
@@ -53,7 +58,8 @@ describeStandalone("the SDK's connection", { apps: { single: { loginPolicy: "one
     const [aliceId] = server.users("alice");
     const now = shiftClock({ ms: -3_600_000 });
     let fetched = 0;
-    const token = () => server.token(aliceId, { iat: now() - 600, exp: now() + (++fetched === 1 ? 4 : 600) });
+    const token = () =>
+      server.token(aliceId, { iat: now() - 600, exp: now() + (++fetched === 1 ? RENEWED_LIFE_SECONDS : 600) });
     const alice = await sdk.ready(aliceId, { token });
     const states: string[] = [];
     alice.on("state", ({ state }) => states.push(state));
@@ -185,27 +191,23 @@ describeStandalone("the SDK's connection", { apps: { single: { loginPolicy: "one
   test("clients that are dropped together come back spread out, with the tokens that they have", async () => {
     const network = await sdk.proxy();
     let fetched = 0;
-    // Times the attempts, since a busy server answers them in bunches.
-    const dialed: number[] = [];
-    class TimedSocket extends WebSocket {
-      constructor(url: string, protocols: string) {
-        super(url, protocols);
-        dialed.push(Date.now());
-      }
-    }
     const clients = await Promise.all(
       range(1, 100).map((n) => {
         const token = () => (fetched++, server.token(`crowd-${n}`));
-        return sdk.ready("", { url: network.url, token, reconnect: {}, WebSocket: TimedSocket });
+        return sdk.ready("", { url: network.url, token, reconnect: {} });
       }),
     );
-    dialed.length = 0;
+    // This reads each client's own pause, since timers that come due during a stall all fire together.
+    const sleeps = jest.spyOn(TaskScope.prototype, "sleep").mock;
     let returned = 0;
     for (const client of clients) client.on("state", ({ state }) => state === "online" && returned++);
     network.cut();
     network.heal();
     await eventually(() => expect(returned).toBe(100));
-    expect(dialed[90]! - dialed[10]!).toBeGreaterThan(700);
+    const firstPauseOf = (scope: unknown) => sleeps.calls[sleeps.contexts.indexOf(scope)]![0];
+    const pauses = [...new Set(sleeps.contexts)].map(firstPauseOf).sort((a, b) => a - b);
+    expect(pauses).toHaveLength(100);
+    expect(pauses[90]! - pauses[10]!).toBeGreaterThan(700);
     expect(fetched).toBe(100);
   });
 

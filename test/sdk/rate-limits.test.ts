@@ -43,8 +43,8 @@ describeStandalone("the SDK under a rate limit", {}, (server) => {
   test("it waits before it signs in, syncs or renews its token again", async () => {
     const [aliceId] = server.users("alice");
     const limiter = new Limiter(["hello", "sync", "renewToken"]);
-    let fetched = 0;
-    const token = () => server.token(aliceId, { exp: Math.ceil(Date.now() / 1000) + (++fetched === 1 ? 7 : 600) });
+    // Every token is short, so a renewal follows even if the first one expires during the wait.
+    const token = () => server.token(aliceId, { exp: Math.ceil(Date.now() / 1000) + 7 });
     const alice = sdk.make(aliceId, { token, timeoutMs: TIMEOUT_MS });
     await until("the refusal", () => alice.errors.pop());
     alice.wake();

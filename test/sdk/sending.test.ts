@@ -26,11 +26,9 @@ describeStandalone("sending with the SDK", { env: { TIDINGS_RATE_LIMIT: 20 } }, 
     const [aliceId, bobId] = server.users("alice", "bob");
     const [alice, bob] = await Promise.all([sdk.fragile(aliceId), sdk.ready(bobId)]);
     const calls = watchCalls();
-    alice.network.delayMs = 300;
+    const lost = alice.network.atAnswerTo(() => true, "cut");
     const sending = alice.with(bobId).send("once");
-    await bob.waitForText("once");
-    alice.network.delayMs = 0;
-    await alice.cut();
+    await Promise.all([lost, bob.waitForText("once")]);
     alice.network.heal();
 
     expect(await sending).toMatchObject({ seq: 1 });
