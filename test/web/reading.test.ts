@@ -132,12 +132,13 @@ describeStandalone("the chat page: reading", { dev: true }, (server) => {
     await bob.page.getByText("Connected", { exact: true }).waitFor();
     await bob.page.getByText(`${carolId} removed you. You can no longer write here.`).waitFor();
     await bob.page.getByRole("heading", { name: "Trip" }).waitFor();
-    expect(await bob.page.locator(".change").allTextContents()).toEqual([
+    const changes = [
       `${carolId} started this conversation`,
       "dave joined",
       "dave is now the owner",
       `${carolId} removed you`,
-    ]);
+    ];
+    await eventually(async () => expect(await bob.page.locator(".change").allTextContents()).toEqual(changes));
   });
 
   test("only http and https addresses become links, and the text stays as it was written", async () => {

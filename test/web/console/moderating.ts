@@ -1,7 +1,7 @@
 // The screens Users, Conversations, Reports and Word list.
 import { readFileSync } from "node:fs";
 import { messageAt, sendFile } from "../../support/content.js";
-import { range, refusal, texts, until } from "../../support/index.js";
+import { range, refusal, texts } from "../../support/index.js";
 import { itemsOf } from "../../support/users.js";
 import type { Office } from "./desk.js";
 
@@ -64,18 +64,19 @@ export function testModerating({ server, signIn }: Office): void {
     const erase = desk.dialog.getByRole("button", { name: "Erase" });
     expect(await erase.isDisabled()).toBe(true);
     await desk.dialog.getByLabel("to confirm").fill(userId);
-    // A small account is erased between two of the page's polls. So the page is shown the job as it once stood, and
-    // gets the answer that an erasure of over 15 seconds gives.
-    const running = until("the job", async () => {
-      const page = await server.admin().call("listJobs");
-      return page.items.length > 0 && page;
-    });
+    // A small account is erased between two of the page's polls. So the page is shown a job that is under way, and gets
+    // the answer that an erasure of over 15 seconds gives.
+    const jobs: object[] = [];
     const progress = desk.dialog.getByRole("progressbar", { name: "Erasing" }).waitFor();
-    await desk.page.route("**/admin/listJobs", async (route) => route.fulfill({ json: await running }));
+    await desk.page.route("**/admin/listJobs", (route) => route.fulfill({ json: { items: jobs, nextCursor: "" } }));
     const notYet = { status: 503, json: { error: { reason: "UNAVAILABLE" } } };
     await desk.page.route(
       "**/admin/eraseUser",
-      (route) => Promise.all([route.fetch(), progress]).then(() => route.fulfill(notYet)),
+      async (route) => {
+        jobs.push({ kind: "erase", subject: userId, done: 100, startedAt: Date.now() });
+        await Promise.all([route.fetch(), progress]);
+        await route.fulfill(notYet);
+      },
       { times: 1 },
     );
     await erase.dblclick();
@@ -175,6 +176,8 @@ export function testModerating({ server, signIn }: Office): void {
     await desk.button("Resolve").click();
     await desk.sees(/recalls the message for good and silences .* for 1 day/, desk.dialog);
     await desk.agree("Resolve", trollId);
+    // The resolved report shows the silence too, until the list has been loaded again.
+    await desk.page.getByRole("heading", { name: "Message from" }).waitFor({ state: "detached" });
     await desk.sees("Silenced already");
     expect((await messageAt(bob, { conversationId, seq })).recalled).toBe(true);
     expect((await standingOf(trollId)).silenceReason).toBe("first warning");

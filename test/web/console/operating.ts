@@ -14,15 +14,19 @@ export function testOperating({ server, receiver, signIn }: Office): void {
 
     const figureOf = async (chart: string) =>
       parseFloat((await desk.card(chart).locator(".figure strong").textContent())!);
-    const before = await figureOf("Connections");
+    // An earlier point is no base to count from, since it may lack a slow node's sample.
+    const countSessions = async () => {
+      const counts = await Promise.all(server.tier("connect").map((node) => node.metric("tidings_connect_sessions")));
+      return counts.reduce((sum, count) => sum + count);
+    };
     const users = await Promise.all(server.users("a", "b", "c").map((userId) => server.connect(userId)));
     await eventually(async () => {
       await Promise.all(users.map((user) => user.send(user.session.userId, "hello")));
       await outcome(users[0]!.call("acceptFriend", { userId: "nobody" }));
       for (const chart of ["Messages", "Latency", "Refusals"]) expect(await figureOf(chart)).toBeGreaterThan(0);
-      expect(await figureOf("Connections")).toBe(before + 3);
+      expect(await figureOf("Connections")).toBe(await countSessions());
+      expect(await desk.card("Refusals").textContent()).toContain("FRIEND_NOT_FOUND");
     });
-    await desk.sees("FRIEND_NOT_FOUND", desk.card("Refusals"));
   });
 
   test("deliveries: explain a message from its conversation, and send a test notification", async () => {
@@ -32,10 +36,14 @@ export function testOperating({ server, receiver, signIn }: Office): void {
     const desk = await signIn("moderator");
     await desk.visit("conversations", { id: conversationId });
     await desk.link("Explain").click();
+    await desk.card("What happened").waitFor();
+    // The record comes a moment after the notification. Pressing again and again would discard each slow answer.
     await eventually(async () => {
-      await desk.button("Explain").click();
-      expect(await desk.line("What happened", "Notified").locator(".tag").allTextContents()).toEqual(["yes"]);
+      const { steps } = await server.admin().call("explain", { userId: bobId, conversationId, seq });
+      expect(steps).toContainEqual(expect.objectContaining({ topic: "notification", outcome: "yes" }));
     });
+    await desk.button("Explain").click();
+    await desk.line("What happened", "Notified").locator(".tag", { hasText: "yes" }).waitFor();
     const { summary } = await server.admin().call("explain", { userId: "stranger", conversationId, seq });
     await desk.page.getByLabel("User id").fill("stranger");
     await desk.page.getByLabel("Message").fill(`${conversationId} #${seq}`);
@@ -83,6 +91,7 @@ export function testOperating({ server, receiver, signIn }: Office): void {
     const conversationId = await server.admin().createGroup([aliceId], { name: "Watched" });
     const [reader, admin] = [await signIn("moderator"), await signIn()];
     await reader.visit("conversations", { id: conversationId });
+    await reader.settle();
     await reader.line("Members", aliceId).getByRole("button", { name: "Silence" }).click();
     await reader.page.getByLabel("Reason").fill("off topic");
     await reader.agree("Silence", aliceId);
@@ -99,6 +108,7 @@ export function testOperating({ server, receiver, signIn }: Office): void {
     );
 
     const operators = admin.card("Operators who have access now");
+    await admin.settle();
     while ((await operators.getByText(reader.name, { exact: true }).count()) === 0) {
       await operators.getByRole("button", { name: "Next" }).click();
       await admin.settle();
