@@ -81,6 +81,8 @@ describeStandalone("the operator's commands", {}, (server) => {
     const bob = await server.connect("bob");
     await server.sql("UPDATE outbox SET due_at = 0");
     await bob.waitForText("unspeakable");
+    // Until the row has been deleted, status would call the outbox stuck.
+    await eventually(async () => expect(await server.count("outbox")).toBe(0));
   });
 
   test("status tells a running server from a stopped one", async () => {
