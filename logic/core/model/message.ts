@@ -47,9 +47,13 @@ export function contentOf({ text, data, mentions, mentionAll, streaming, interru
 export const countReactions = ({ reactions }: Message) =>
   reactions.reduce((sum, { userIds }) => sum + userIds.length, 0);
 
-/** Whether something that a person wrote is in `before` and not in `after`. A stream that grows loses nothing. */
+/** A stream that grows loses nothing. */
+export const losesText = (before: Message, after: Message) =>
+  after.text !== before.text && !after.text.startsWith(before.text);
+
+/** Whether something that a person wrote is in `before` and not in `after`. */
 export const losesContent = (before: Message, after: Message) =>
-  (after.text !== before.text && !after.text.startsWith(before.text)) ||
+  losesText(before, after) ||
   after.data !== before.data ||
   after.mentions !== before.mentions ||
   countReactions(after) < countReactions(before);

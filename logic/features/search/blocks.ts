@@ -1,6 +1,7 @@
 // The index has a row for each full block of a conversation's events. The events after the last are the tail.
 import { sql } from "kysely";
 import { chunks } from "../../../common/collections.js";
+import { losesText } from "../../core/model/message.js";
 import { bulkWrite, type ExtraWrite } from "../../core/writer/command.js";
 import type { ContentChange } from "../../core/writer/content-change.js";
 import type { Db } from "../../database/database.js";
@@ -49,8 +50,7 @@ const blankBlock = bulkWrite<Range>(({ db }, blocks) => blank(db, blocks));
 /** A signature could confirm a guess at what was recalled, so it goes in the same commit. The indexer makes the next. */
 export function blankingWrites({ state, seq, before, after }: ContentChange): ExtraWrite[] | undefined {
   if (!before || blockOf(seq) > state.head) return undefined;
-  const hasLostText = after.recalled || (after.text !== before.text && !after.text.startsWith(before.text));
-  return hasLostText ? [blankBlock(rangeOfBlock(state.key, blockOf(seq)))] : undefined;
+  return after.recalled || losesText(before, after) ? [blankBlock(rangeOfBlock(state.key, blockOf(seq)))] : undefined;
 }
 
 export const deleteBlocks = (db: Db, conversation: number, throughSeq: number) =>

@@ -60,7 +60,7 @@ export async function readEvents(
     .$if(filter !== undefined, (all) => all.where(filter!));
   // A row costs the drivers several times what it costs the database, so each conversation's events come as one.
   const joined = await query
-    .select(({ cast }) => cast<Uint8Array>(sql`group_concat(${SMALL_PAYLOAD})`, "binary").as("payloads"))
+    .select((row) => row.cast<Uint8Array>(sql`group_concat(${SMALL_PAYLOAD})`, "binary").as("payloads"))
     .select(sql<string>`group_concat(length(payload))`.as("lengths"))
     .groupBy("conversation")
     .execute();
