@@ -79,7 +79,7 @@ class World {
       batches: [] as any[],
       reports: [] as Partial<DirectReport>[],
       isDrained: false,
-      end: () => undefined as void,
+      end: (): void => undefined,
       write: (outcome: "finished" | "refused" | "written" = "finished") => {
         const { tag, batch } = node.batches.shift() ?? {};
         if (!batch) return;

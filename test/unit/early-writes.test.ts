@@ -1,5 +1,4 @@
 import { EventEmitter } from "node:events";
-import type { Qualified } from "../../common/ids.js";
 import { Delivery, Write } from "../../proto/gen/tidings/internal/v1/tiers.js";
 import { batchFollower } from "../../push/progress.js";
 import { Deliverer, type SentBatch } from "../../push/realtime/deliverer.js";
@@ -45,7 +44,7 @@ function createNode() {
       subscriber.emit("change", { user });
     },
     deliver(text: string, ...users: string[]) {
-      const write = Write.create({ users: users as Qualified[], frame: Buffer.from(text) });
+      const write = Write.create({ users, frame: Buffer.from(text) });
       return early.deliver([{ write, group: [Delivery.create({ notify: true })] }]);
     },
     returnMarker: async (isTrusted = true) => (await until("a marker", () => markers.shift()))(isTrusted),

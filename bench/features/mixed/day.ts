@@ -148,7 +148,10 @@ export class Day {
   /** A recipient acknowledges and reads a chat's new messages a second after the first of them. */
   private async hear(user: User, userId: string, { conversationId, seq, message }: Event): Promise<void> {
     const chat = this.chats.get(conversationId)!;
-    if (chat.to !== userId) return void (await user.call("ack", { items: [{ conversationId, seq }] }));
+    if (chat.to !== userId) {
+      await user.call("ack", { items: [{ conversationId, seq }] });
+      return;
+    }
     if (seq === 1) return;
     const text = Buffer.from(message!.text);
     assert.equal(numberAt(text, 0), chat.heard++, "A message was lost, repeated or out of order.");
