@@ -113,10 +113,7 @@ export class Outbox {
     if (references.length === 0) return;
     await this.onDeliveries(db, references);
     const payload = encode(DeliveryBatch, { deliveries: references, madeAt: Date.now() });
-    const insert = rawStatement("insert into outbox (due_at, payload) values (?, ?)", [
-      Date.now() + GRACE_MS,
-      payload,
-    ]);
+    const insert = rawStatement("insert into outbox (due_at, payload) values (?, ?)", [Date.now() + GRACE_MS, payload]);
     await defer(db, { ...insert, isLarge: payload.length >= LARGE_STATEMENT_BYTES }, ({ insertId }) =>
       recorded(Number(insertId)),
     );
