@@ -1,5 +1,6 @@
 // Keeps the index up to date in the background. A send tells it nothing: it goes round the conversations, and a search
 // names those that it found behind.
+import { sql } from "kysely";
 import type { Job } from "../../api/feature.js";
 import { Conflict } from "../../database/database.js";
 import { selectBehind } from "./backlog.js";
@@ -18,6 +19,8 @@ const MAX_FOUND_PER_SWEEP = 1000;
 const SWEEP_PAUSE_MS = 2000;
 /** Searches read the tails anyway, and a busy conversation is indexed more cheaply in fewer, longer steps. */
 const ROUND_PAUSE_MS = 5000;
+/** The logic nodes divide the conversations by their keys, since one can index only about 100,000 messages a second. */
+const SHARES = Array.from({ length: 61 }, (_, share) => share);
 
 export class Indexer {
   /** The keys of conversations that may be behind, in the order of their turns. */
@@ -62,7 +65,8 @@ export class Indexer {
   private async sweep(): Promise<void> {
     const { database, owns } = this.deps;
     this.sweepAt = performance.now() + SWEEP_PAUSE_MS;
-    if (!owns("search")) return;
+    const shares = SHARES.filter((share) => owns(`search ${share}`));
+    if (shares.length === 0) return;
     const last = await database.reads
       .selectFrom("conversations")
       .select("conversation")
@@ -74,6 +78,7 @@ export class Indexer {
     const found = await selectBehind(database.reads)
       .where("conversations.conversation", ">", this.sweptTo)
       .where("conversations.conversation", "<=", last?.conversation ?? Number.MAX_SAFE_INTEGER)
+      .where(sql`conversations.conversation % ${sql.lit(SHARES.length)}`, "in", shares)
       .orderBy("conversations.conversation")
       .limit(MAX_FOUND_PER_SWEEP)
       .execute();

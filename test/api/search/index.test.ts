@@ -72,9 +72,9 @@ describeBothModes("the search index", {}, (server) => {
     await hitsOf(alice, { query: "nothing" });
     await indexed(server);
     await server.admin().call("eraseUser", { userId: bobId });
-    // As the retention of release 0.1.0 does it.
-    await server.sql("UPDATE conversations SET pruned_seq = 21 WHERE id = ?", [`default/${conversationId}`]);
+    // The retention of release 0.1.0 does both in one transaction, so the indexer never sees the mark without the deletion.
     await server.sql(`DELETE FROM events WHERE seq <= 21 AND ${OF_CONVERSATION}`, [`default/${conversationId}`]);
+    await server.sql("UPDATE conversations SET pruned_seq = 21 WHERE id = ?", [`default/${conversationId}`]);
     expect(seqs(await hitsOf(alice, { query: "line" }))).toEqual(range(22, 51).reverse());
     await expectIndexOfLog(server);
   });
