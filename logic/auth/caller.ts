@@ -40,7 +40,7 @@ export class Caller {
   /** Work that the method's declared cost cannot see, such as a large group's deliveries. Whoever does it adds it here. */
   extraCost = 0;
   /** Set while the call is running. The server's own calls have none. */
-  ticket: { nextTurn(): Promise<void> } | undefined = undefined;
+  ticket: { nextTurn(cost?: number): Promise<void>; becomeHeavy(cost: number): Promise<void> } | undefined = undefined;
   /** When their silence in the whole app ends. The writer loads it before each decision, and so does `loadForPosting`. */
   silencedUntil = 0;
 
@@ -84,8 +84,13 @@ export class Caller {
   }
 
   /** A long call waits here between its steps, so that other heavy calls have their turns, and light ones an idle node. */
-  async nextTurn(): Promise<void> {
-    await this.ticket?.nextTurn();
+  async nextTurn(cost?: number): Promise<void> {
+    await this.ticket?.nextTurn(cost);
+  }
+
+  /** A call whose estimate was too low waits here for a turn among the heavy ones, unless it has one. */
+  async becomeHeavy(cost: number): Promise<void> {
+    await this.ticket?.becomeHeavy(cost);
   }
 
   /** Checks a user id from the request's `field`. */

@@ -14,6 +14,8 @@ const ARCHIVE = "group:archive";
 const ARCHIVE_MESSAGES = 1000;
 /** Fills a page of the conversation list. */
 const CHATS = 1000;
+/** The default quota. */
+const OPEN_STREAMS = 100;
 
 /** One flooding user, and what was prepared for them. */
 export interface Scene {
@@ -50,15 +52,20 @@ async function joinArchive(tidings: Installation, userId: string): Promise<strin
   return ARCHIVE;
 }
 
-/** The user's own group of 1,000, whose event 2 is their message. */
+/** The user's own group of 1,000, whose events from 2 on are their messages. */
 const ownGroup =
-  (message: object = { text: TEXT }) =>
+  (message: object = { text: TEXT }, count = 1) =>
   async (tidings: Installation, userId: string) => {
     const { conversationId } = await tidings.admin("createGroup", { ownerId: userId, memberIds: CROWD.slice(1) });
-    const first = { conversationId, clientId: "first", ...message };
-    await tidings.admin("sendBatch", { messages: [{ senderId: userId, message: first }] });
+    const messages = Array.from({ length: count }, (_, n) => ({
+      senderId: userId,
+      message: { conversationId, clientId: `prepared-${n}`, ...message },
+    }));
+    await tidings.admin("sendBatch", { messages });
     return conversationId;
   };
+
+const openStreams = ownGroup({ streaming: true }, OPEN_STREAMS);
 
 async function strangersGroup(tidings: Installation): Promise<string> {
   const settings = { joinPolicy: "open" };
@@ -156,13 +163,7 @@ export const CASES: Record<string, Case> = {
   react: within(ownGroup(), "react", (n) => ({ seq: 2, emoji: "e".repeat(64), remove: isOdd(n) })),
   pin: within(ownGroup(), "pin", (n) => ({ seq: 2, remove: isOdd(n) })),
   appendStream: within(ownGroup({ streaming: true }), "appendStream", () => ({ seq: 2, text: "x".repeat(50) })),
-  finishStream: {
-    prepare: ownGroup({ streaming: true }),
-    call: ({ conversationId }, n) =>
-      isOdd(n)
-        ? ["send", { conversationId, clientId: `${n}`, streaming: true }]
-        : ["finishStream", { conversationId, seq: 2 + n, text: TEXT }],
-  },
+  finishStream: within(openStreams, "finishStream", (n) => ({ seq: 2 + (n % OPEN_STREAMS), text: TEXT })),
   typing: plain("typing", ({ userId }, n) => ({ conversationId: `private:a-peer-${n}:${userId}` })),
   createUpload: plain("createUpload", () => ({ to: "peer", name: "n".repeat(255), size: 1 << 20 })),
   getAvatarUrls: plain("getAvatarUrls", () => ({ avatars: Array<string>(100).fill(`tidings:${"0".repeat(32)}`) })),

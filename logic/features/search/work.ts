@@ -8,6 +8,8 @@ const PER_CHECK = 1 / 4;
 
 /** After this much, a call returns what it has, with a cursor. It covers a word that a million messages lack. */
 const MAX_PER_CALL = 400;
+/** After this much, it counts as a heavy call of this cost, so that only two such searches run at once. */
+const HEAVY_FROM = 16;
 /** After this much, it lets other heavy calls have their turns. */
 const PER_TURN = 100;
 
@@ -40,9 +42,10 @@ export class Work {
   }
 
   async takeTurns(): Promise<void> {
-    if (this.units < this.turnEndsAt) return;
+    if (this.units < HEAVY_FROM) return;
+    if (this.units < this.turnEndsAt) return this.caller.becomeHeavy(HEAVY_FROM);
     this.turnEndsAt = this.units + PER_TURN;
-    await this.caller.nextTurn();
+    await this.caller.nextTurn(HEAVY_FROM);
   }
 
   private add(units: number): void {

@@ -79,8 +79,12 @@ export class OpenStreams {
     this.keep(stream);
   }
 
+  isUnsaved(stream: OpenStream): boolean {
+    return this.unsaved.get(stream.id) === stream;
+  }
+
   forget(stream: OpenStream): void {
-    if (this.unsaved.get(stream.id) === stream) this.unsaved.delete(stream.id);
+    if (this.isUnsaved(stream)) this.unsaved.delete(stream.id);
     if (this.cache.peek(stream.id) === stream) this.cache.delete(stream.id);
   }
 
@@ -88,7 +92,7 @@ export class OpenStreams {
     const { text, held, appendedAt } = stream;
     const saved = await save(this.deps, stream, reason);
     const hasChangedSince = stream.text !== text || stream.held !== held || stream.appendedAt !== appendedAt;
-    if (!hasChangedSince && this.unsaved.get(stream.id) === stream) this.unsaved.delete(stream.id);
+    if (!hasChangedSince && this.isUnsaved(stream)) this.unsaved.delete(stream.id);
     stream.isReadBack = false;
     if (!saved.isStreaming) this.forget(stream);
     return saved;

@@ -1,9 +1,10 @@
 import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
+import { BYTES_PER_WORK_UNIT } from "../../../common/rate-limit.js";
 import type { Changed } from "../../../proto/gen/tidings/v1/basics.js";
 import type { Event } from "../../../proto/gen/tidings/v1/event.js";
 import type { AppendStreamRequest, FinishStreamRequest } from "../../../proto/gen/tidings/v1/messages.js";
-import { SHARED } from "../../api/costs.js";
+import { changeCost, SHARED } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { App } from "../../auth/apps.js";
 import type { Caller } from "../../auth/caller.js";
@@ -17,6 +18,10 @@ import type { Moderators } from "../moderation/moderator.js";
 import type { Deps } from "./deps.js";
 import { OpenStream, streamId } from "./open-stream.js";
 import type { OpenStreams } from "./open-streams.js";
+
+/** A save writes the whole message again and sends it to every member. The call that causes it pays. */
+const saveCost = (state: ConversationState, { text, stored }: OpenStream) =>
+  fanOutCost(state) + (text.length + (stored.message.data?.length ?? 0)) / BYTES_PER_WORK_UNIT;
 
 /** The calls that add to a streamed message. Each reads the conversation anew, so that a silence, removal or recall governs it. */
 export class Streams {
@@ -37,7 +42,7 @@ export class Streams {
         this.append(state, caller, request, clearedBy),
       );
     }),
-    command(["chat/finishStream"], SHARED, (request, caller) => {
+    command(["chat/finishStream"], changeCost, (request, caller) => {
       const ref = caller.conversationIn(request);
       const loading = this.deps.reader.load(ref, caller.userId);
       return this.open.mutex.run(streamId(ref, request.seq), loading, ([state]) => this.finish(state, caller, request));
@@ -70,6 +75,7 @@ export class Streams {
       return stream.add(piece);
     });
     stream.appendedAt = clock.now();
+    if (!this.open.isUnsaved(stream)) caller.extraCost += saveCost(state, stream);
     this.open.keepUnsaved(stream);
     caller.extraCost += fanOutCost(state);
     const streamPiece = { conversationId: state.ref.id, seq, ...shown };
@@ -97,6 +103,7 @@ export class Streams {
       return screened(text);
     });
     const kind = text === undefined ? "end" : "replacement";
+    caller.extraCost += saveCost(state, stream);
     const saved = await this.open.save(stream, { kind, text: lastText, interrupted });
     if (saved.refusal) throw saved.refusal;
     if (!saved.wasOpen) throw new Refusal("STREAM_CLOSED");

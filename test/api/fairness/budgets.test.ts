@@ -77,6 +77,31 @@ describeBothModes("budgets", { env: { TIDINGS_RATE_LIMIT: 5 }, nodes: oneOfEach 
     await alice.send(bobId, "still sending");
   });
 
+  test("each avatar's URL is charged for", async () => {
+    const alice = await server.connect(server.users("alice")[0]);
+    const avatars = range(1, 100).map(() => `tidings:${"0".repeat(32)}`);
+    const outcomes = await outcomesOf(range(1, 10).map(() => alice.call("getAvatarUrls", { avatars })));
+    expect(outcomes.slice(0, 3)).toEqual(["accepted", "accepted", "accepted"]);
+    expect(outcomes.at(-1)).toBe("RATE_LIMITED");
+  });
+
+  test.each([
+    ["appendStream", { text: "!" }],
+    ["finishStream", {}],
+  ])("%s is charged for saving the whole message", async (method, params) => {
+    const [aliceId] = server.users("alice");
+    const { conversationId } = await server.admin().call("createGroup", { ownerId: aliceId, memberIds: CROWD });
+    const message = (n: number) => ({
+      senderId: aliceId,
+      message: { conversationId, clientId: `${n}`, text: "x".repeat(32_000), streaming: true },
+    });
+    await server.admin().call("sendBatch", { messages: range(1, 50).map(message) });
+    const alice = await server.connect(aliceId);
+    const change = (n: number) => alice.call(method, { conversationId, seq: 2 + n, ...params });
+    const { error } = await untilRefused(change, 50);
+    expect(error).toMatchObject({ ...RATE_LIMITED, message: expect.stringContaining("writes") });
+  });
+
   test("a request past a limit does not spend the budget that its size would have", async () => {
     const alice = await server.connect(server.users("alice")[0]);
     expect(await refusal(alice.call("listConversations", { limit: 4e9 }))).toMatchObject({ reason: "TOO_LARGE" });

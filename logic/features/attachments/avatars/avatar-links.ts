@@ -1,7 +1,7 @@
 // Signed URLs for avatars, and who may fetch one.
 import { Refusal, tooLarge } from "../../../../common/errors.js";
 import { appOf, parseConversationRef } from "../../../../common/ids.js";
-import { OWN_QUERIES, PER_ROW, SHARED } from "../../../api/costs.js";
+import { OWN_QUERIES, SHARED } from "../../../api/costs.js";
 import { query, type Handler } from "../../../api/handler.js";
 import { route, type Route } from "../../../api/route.js";
 import type { Caller } from "../../../auth/caller.js";
@@ -15,13 +15,15 @@ import { conversationIdOf, isAvatar, isReady, uploadIdIn } from "./avatar-rows.j
 
 const DAY_MS = 86_400_000;
 const MAX_AVATARS = 100;
+/** Signing one takes about half as long as a send. */
+const PER_LINK = 0.5;
 /** An avatar's bytes never change, and a list shows many at once. */
 const CACHE_CONTROL = "private, max-age=3600";
 
 /** A link is the same all day, so that a browser's cache can serve it, and lasts through the next. */
 const expiryOfLinks = () => (Math.floor(Date.now() / DAY_MS) + 2) * DAY_MS;
 
-const linksCost = ({ avatars }: { avatars: string[] }) => SHARED + PER_ROW * avatars.length;
+const linksCost = ({ avatars }: { avatars: string[] }) => SHARED + PER_LINK * avatars.length;
 
 export const avatarLinkHandler = (urls: SignedUrls): Handler =>
   query(["chat/getAvatarUrls", "admin/getAvatarUrls"], linksCost, ({ avatars }, caller) => {
