@@ -1,4 +1,4 @@
-import { fold, isRunAt } from "../../logic/features/search/fold.js";
+import { fold, foldWithOrigins, isRunAt } from "../../logic/features/search/fold.js";
 import { matches, matchOf, needlesOf } from "../../logic/features/search/query.js";
 import { probesOf, SignatureBuilder } from "../../logic/features/search/signature.js";
 import { Event } from "../../proto/gen/tidings/v1/event.js";
@@ -99,7 +99,7 @@ test("a text folds the same by the fast path, and its signature passes for each 
     const characters = range(1, rng.oneIn(20) ? 10 * round + 1 : rng.between(1, 40)).map(character);
     const text = characters.join("");
     // A fold that fills origins has no fast path.
-    expect(fold(text)).toBe(fold(text, { starts: [], ends: [] }));
+    expect(fold(text)).toBe(foldWithOrigins(text).folded);
     const start = rng.between(0, characters.length - 1);
     const query = characters.slice(start, start + rng.between(1, 6)).join("");
     if (needlesOf(query).length === 0 || !matches(queryOf(query), eventOf(text))) continue;

@@ -76,23 +76,26 @@ export const isRunAt = (folded: string, index: number) => isRun(folded.codePoint
 
 /** For each unit of a folded text, the part of the original that it came from. */
 export interface Origins {
-  starts: number[];
-  ends: number[];
+  starts: Int32Array;
+  ends: Int32Array;
 }
+
+const originsFor = (units: number): Origins => ({ starts: new Int32Array(units), ends: new Int32Array(units) });
 
 class Folder {
   private units = new Uint16Array(1024);
   private length = 0;
   private lastKind = SEPARATOR;
-  private origins: Origins | undefined = undefined;
+  private keepsOrigins = false;
+  origins = originsFor(this.units.length);
 
-  fold(text: string, origins: Origins | undefined): Uint16Array {
+  fold(text: string, keepsOrigins: boolean): Uint16Array {
     this.length = 0;
     this.lastKind = SEPARATOR;
-    this.origins = origins;
+    this.keepsOrigins = keepsOrigins;
     this.push(SPACE, 0, 0);
     for (let start = 0; start < text.length;) {
-      if (!origins) start = this.addPlain(text, start);
+      if (!keepsOrigins) start = this.addPlain(text, start);
       if (start === text.length) break;
       const code = text.codePointAt(start)!;
       const end = start + (code > LAST_SINGLE_UNIT ? 2 : 1);
@@ -147,7 +150,7 @@ class Folder {
   private addSeveral(several: number[], start: number, end: number): void {
     for (const entry of several) this.add(entry, start, end);
     // An accent belongs to its letter's range.
-    if (several.length === 0 && this.origins) this.origins.ends[this.length - 1] = end;
+    if (several.length === 0 && this.keepsOrigins) this.origins.ends[this.length - 1] = end;
   }
 
   private join(code: number, end: number): boolean {
@@ -155,32 +158,42 @@ class Folder {
     const joined = String.fromCharCode(this.units[last]!, code).normalize("NFC");
     if (joined.length > 1) return false;
     this.units[last] = joined.charCodeAt(0);
-    if (this.origins) this.origins.ends[last] = end;
+    if (this.keepsOrigins) this.origins.ends[last] = end;
     return true;
   }
 
   private push(unit: number, start: number, end: number): void {
     if (this.length === this.units.length) this.grow();
+    if (this.keepsOrigins) {
+      this.origins.starts[this.length] = start;
+      this.origins.ends[this.length] = end;
+    }
     this.units[this.length++] = unit;
-    if (!this.origins) return;
-    this.origins.starts.push(start);
-    this.origins.ends.push(end);
   }
 
   private grow(): void {
-    const larger = new Uint16Array(2 * this.length);
-    larger.set(this.units);
-    this.units = larger;
+    const { units, origins } = this;
+    const size = 2 * units.length;
+    this.units = new Uint16Array(size);
+    this.units.set(units);
+    this.origins = originsFor(size);
+    this.origins.starts.set(origins.starts);
+    this.origins.ends.set(origins.ends);
   }
 }
 
 const folder = new Folder();
 
-/** "Crème brûlée，好吃!" becomes " creme brulee 好吃 ". It fills `origins`, if that is given. */
-export function fold(text: string, origins?: Origins): string {
-  const units = folder.fold(text, origins);
-  return Buffer.from(units.buffer, 0, units.byteLength).toString("utf16le");
+const textOf = (units: Uint16Array) => Buffer.from(units.buffer, 0, units.byteLength).toString("utf16le");
+
+/** "Crème brûlée，好吃!" becomes " creme brulee 好吃 ". */
+export const fold = (text: string) => textOf(folder.fold(text, false));
+
+/** The next call overwrites the origins. */
+export function foldWithOrigins(text: string): { folded: string; origins: Origins } {
+  const folded = textOf(folder.fold(text, true));
+  return { folded, origins: folder.origins };
 }
 
 /** Like `fold`, without making a string. The next fold overwrites the result. */
-export const foldToUnits = (text: string) => folder.fold(text, undefined);
+export const foldToUnits = (text: string) => folder.fold(text, false);

@@ -15,6 +15,8 @@ import type { Work } from "./work.js";
 
 /** Each is a query of its own, and may be a large message. */
 const CHECKS_AT_ONCE = 8;
+/** A hit is folded again to find its ranges, and that takes three times as long. */
+const FOLDS_PER_CHECK = 4;
 /** Such a conversation has no hits. Any other refusal, such as an outage, fails the search. */
 const UNREADABLE = new Set<Reason>(["NOT_FOUND", "NOT_MEMBER", "BANNED"]);
 
@@ -59,7 +61,7 @@ export async function findHits(deps: Deps, search: Search): Promise<Omit<SearchP
     for (const [i, event] of (await Promise.all(places.map(read))).entries()) {
       const bytes = event ? encode(Event, event).length : 0;
       work.addCheck(bytes);
-      await slices.add(2 * bytes);
+      await slices.add(FOLDS_PER_CHECK * bytes);
       if (!event || !matches(query, event)) continue;
       pageBytes += bytes;
       const isFull = page.items.length === limit || (page.items.length > 0 && pageBytes > deps.settings.maxPageBytes);

@@ -1,7 +1,7 @@
 // What a query means. Nothing here does I/O.
 import type { Event, Message } from "../../../proto/gen/tidings/v1/event.js";
 import type { SearchMatch, TextRange } from "../../../proto/gen/tidings/v1/search.js";
-import { fold, isRunAt, type Origins } from "./fold.js";
+import { fold, isRunAt, foldWithOrigins } from "./fold.js";
 
 /** Phones and Chinese keyboards type the other forms. */
 const QUOTE = /["“”„＂]/;
@@ -46,8 +46,7 @@ export function matches({ needles, senderId, type }: Query, event: Event): boole
 }
 
 function rangesIn(text: string, needles: string[]): TextRange[] {
-  const origins: Origins = { starts: [], ends: [] };
-  const folded = fold(text, origins);
+  const { folded, origins } = foldWithOrigins(text);
   const found: TextRange[] = [];
   for (const needle of needles) {
     const first = needle.startsWith(" ") ? 1 : 0;
