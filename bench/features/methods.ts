@@ -6,10 +6,9 @@ import { figure } from "../report.js";
 import { backendAt, TRANSPORTS, userAt, type Call, type Transport } from "./methods/callers.js";
 import { adminRound, chatRound, UNTIMED_METHODS, type Size } from "./methods/script.js";
 import { show, withInstallation, type Installation } from "./support/installation.js";
-import { sendAtRate } from "./support/paced-sends.js";
+import { sendAtRate, waitUntil } from "./support/paced-sends.js";
 
 const BACKGROUND_RATE = 1000;
-const TARGET_P99_MS = 10;
 const WORST_SHOWN = 6;
 /** 10 bytes of UTF-8. */
 const PHRASE = "你好😀";
@@ -67,13 +66,16 @@ function showWorst(title: string, figures: [string, number][], unit: string): vo
 const medians = (samples: Samples) =>
   [...samples].map(([name, times]): [string, number] => [name, percentile(times, 0.5)]);
 
-async function timeUsualSizes(tidings: Installation, rounds: number): Promise<void> {
+/** `sendTimes` is filled meanwhile by the sends in the background. No call should have a worse p99 than they. */
+async function timeUsualSizes(tidings: Installation, rounds: number, sendTimes: number[]): Promise<void> {
   const all: Samples = new Map();
   for (const transport of TRANSPORTS) {
+    const sentBefore = sendTimes.length;
     const samples = await runScript(tidings, transport, USUAL, rounds);
+    await waitUntil("a send is answered", () => sendTimes.length > sentBefore);
     const times = [...samples.values()].flat();
     show(`${transport}: p50 of ${times.length} calls`, percentile(times, 0.5), "ms");
-    show(`${transport}: p99`, percentile(times, 0.99), "ms", TARGET_P99_MS);
+    show(`${transport}: p99`, percentile(times, 0.99), "ms", percentile(sendTimes.slice(sentBefore), 0.99));
     for (const [name, some] of samples) for (const ms of some) addTo(all, name, ms);
   }
   showWorst("the slowest by median", medians(all), " ms");
@@ -93,14 +95,21 @@ export function run({ small }: { small: boolean }): Promise<void> {
   return withInstallation(small, async (tidings) => {
     console.log("methods: every method through every transport");
     const rounds = small ? 1 : 10;
-    await runScript(tidings, "http", USUAL, rounds);
     const talker = await tidings.signIn("talker");
     await tidings.signIn("listener");
     const background = { isDone: false };
+    const sendTimes: number[] = [];
     const talking = (async () => {
-      while (!background.isDone) await sendAtRate(talker, { to: "listener" }, BACKGROUND_RATE, BACKGROUND_RATE);
+      while (!background.isDone)
+        sendTimes.push(...(await sendAtRate(talker, { to: "listener" }, BACKGROUND_RATE, BACKGROUND_RATE / 4)));
     })();
-    await timeUsualSizes(tidings, rounds).finally(() => (background.isDone = true));
+    try {
+      // The code of the calls, and of the sends beside them, is compiled in this first run.
+      await runScript(tidings, "http", USUAL, 3 * rounds);
+      await timeUsualSizes(tidings, rounds, sendTimes);
+    } finally {
+      background.isDone = true;
+    }
     await talking;
 
     const large = new Map(medians(await runScript(tidings, "grpc", LARGE, small ? 1 : 5)));

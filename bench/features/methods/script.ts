@@ -69,6 +69,7 @@ async function messages(
   await ben("react", { ...it, emoji: "👍" });
   const { reportId } = await ben("report", { ...it, reason: "spam" });
   await backend("listReports", { state: "open", limit: count });
+  await backend("actOnReport", { reportId });
   await backend("resolveReport", { reportId });
   await ann("pin", it);
   await ann("edit", { ...it, text: `${text.slice(2)}!`.toWellFormed() });
@@ -117,11 +118,27 @@ export async function chatRound(participants: Participants, size: Size): Promise
   await ann("createRoom", { memberIds: userIds });
 }
 
+/** What the console's screens call. */
+async function consoleCalls(backend: Call, userId: string, { text, count }: Size): Promise<void> {
+  await backend("getTraffic");
+  await backend("getHealth");
+  await backend("findUsers", { query: "member", limit: count });
+  await backend("findConversations", { kind: "group", limit: count });
+  await backend("listUserConversations", { userId, limit: count });
+  await backend("listDevices", { userId });
+  await backend("getWordFilter");
+  await backend("tryWordFilter", { text, words: ["spam"] });
+  await backend("createConsoleLink", { name: "operator", role: "viewer" });
+  await backend("listOperatorSessions", { limit: count });
+  await backend("signOutOperator", { name: "operator" });
+  await backend("listAudit", { limit: count });
+}
+
 export async function adminRound({ backend, annId }: Participants, size: Size): Promise<void> {
   const { text, count } = size;
   const userIds = usersOf(size);
   const at = idOf(await backend("createGroup", { memberIds: userIds }));
-  await backend("createRoom", { memberIds: userIds });
+  await backend("deleteConversation", idOf(await backend("createRoom", { memberIds: userIds })));
   await backend("createLobby");
   const { seq, messageId } = await backend("send", message(at, text));
   await backend("findMessage", { messageId });
@@ -158,6 +175,7 @@ export async function adminRound({ backend, annId }: Participants, size: Size): 
   await backend("countOnline");
   await backend("listOnline", { limit: count });
   await backend("listSessions", { userId: annId });
+  await consoleCalls(backend, annId, size);
 }
 
 /** All but the last wait about a second by design, until they hold on every node. That one needs a provider. */

@@ -20,7 +20,7 @@ function stampedText(number: number): string {
   return text.toString();
 }
 
-/** Sends `count` stamped texts, numbered from 0, at a steady rate whatever the server does. */
+/** Sends `count` stamped texts, numbered from 0, at a steady rate whatever the server does. Gives each one's time in ms. */
 export async function sendAtRate(
   user: User,
   address: object,
@@ -29,21 +29,28 @@ export async function sendAtRate(
   then?: (seq: number) => Promise<unknown>,
 ) {
   const sends: Promise<unknown>[] = [];
+  const times: number[] = [];
   let failure: Error | undefined;
   for (const startedAt = performance.now(); sends.length < count && !failure;) {
     await sleep(2);
     const due = Math.min(count, ((performance.now() - startedAt) * perSecond) / 1000);
     while (sends.length < due) {
+      const sentAt = performance.now();
       const sent = user.call<{ seq: number }>("send", {
         ...address,
         clientId: `c${textsMade++}`,
         text: stampedText(sends.length),
       });
-      sends.push(sent.then(({ seq }) => then?.(seq)).catch((error: unknown) => (failure ??= error as Error)));
+      const done = sent.then(({ seq }) => {
+        times.push(performance.now() - sentAt);
+        return then?.(seq);
+      });
+      sends.push(done.catch((error: unknown) => (failure ??= error as Error)));
     }
   }
   await Promise.all(sends);
   if (failure) throw failure;
+  return times;
 }
 
 export async function waitUntil(what: string, isDone: () => boolean): Promise<void> {
