@@ -8,6 +8,9 @@ const MS_PER_TICK = 1.5;
 /** More of one connection's calls would only wait in logic. */
 const MAX_UNANSWERED_BYTES = 256 << 10;
 const MAX_BACKLOG_BYTES = 64 << 20;
+/** One user's largest burst fits. Past it, taking in floods would itself delay others, so no connection may hold much. */
+const CROWDED_BYTES = 16 << 20;
+const MAX_OWN_BYTES_IF_CROWDED = 2 << 20;
 /** After a full tick, the node rests this much longer than the reading took. */
 const IDLE_PER_MS_READ = 2;
 /** About what a waiting frame takes in memory besides its bytes. */
@@ -43,7 +46,8 @@ export class FrameBacklog {
     }
     backlog.frames.push(frame);
     this.count(backlog, frame.length + FRAME_OVERHEAD_BYTES);
-    if (this.bytes > MAX_BACKLOG_BYTES) this.largest().close("RATE_LIMITED");
+    if (this.bytes > CROWDED_BYTES && backlog.bytes > MAX_OWN_BYTES_IF_CROWDED) session.close("RATE_LIMITED");
+    else if (this.bytes > MAX_BACKLOG_BYTES) this.largest().close("RATE_LIMITED");
     this.resume(session);
   }
 

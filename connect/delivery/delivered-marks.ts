@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Router } from "../../common/cluster/router.js";
 import { chunks, groupBy } from "../../common/collections.js";
 import { Refusal } from "../../common/errors.js";
@@ -6,6 +7,8 @@ import { MARKS_IN_FLIGHT, SHARDS, WaitingMarks } from "./waiting-marks.js";
 
 /** Each shard of the users is due twice a second. */
 export const MARKS_PAUSE_MS = 500 / SHARDS;
+/** About as long as a page takes. Pages that followed each other at once would keep the writer from sends. */
+const PAGE_PAUSE_MS = 10;
 
 type Mark = [user: Qualified, conversationId: string, seq: number];
 
@@ -24,7 +27,8 @@ export class DeliveredMarks {
   async report(): Promise<void> {
     const shard = this.waiting.takeShard();
     const marks = [...shard].flatMap(([user, own]) => [...own].map(([id, seq]): Mark => [user, id, seq]));
-    for (const page of chunks(marks, MARKS_IN_FLIGHT)) {
+    for (const [number, page] of chunks(marks, MARKS_IN_FLIGHT).entries()) {
+      if (number > 0) await sleep(PAGE_PAUSE_MS);
       const byOwner = groupBy(page, ([, conversationId]) => this.router.ownerOf(conversationId));
       await Promise.all([...byOwner.values()].map((some) => this.send(some)));
     }

@@ -14,9 +14,9 @@ type Budget = BudgetedHandler["budget"];
 const BACKEND_WINDOWS = { read: 256, write: 2000 };
 /** A call of this cost takes the event loop or the database for long enough that others feel it. */
 const HEAVY_COST = 32;
-const HEAVY_WINDOWS = { read: 32, write: 64 };
+const HEAVY_WINDOWS = { read: 32, write: 32 };
 /** An estimate can be far too low, so every call counts as heavy once its user has spent this share of the budget. */
-const HEAVY_USER_SPENT = { read: 0.2, write: 0.1 };
+const HEAVY_USER_SPENT = { read: 0.2, write: 0.05 };
 /** With several apps, none may have more than two commits' worth of writes ahead of another's. */
 const MAX_RUNNING_WRITES_PER_APP = 4000;
 /** A whole burst of messages of the largest default size. */

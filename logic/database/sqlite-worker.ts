@@ -26,9 +26,13 @@ export type WorkerReply = StatementOutcome[] | { error: string; code: unknown };
 const COMMITS_PER_CHECKPOINT = 64;
 /** Each user's list entry changes pages of its own, so a step that changes many members is checkpointed at once. */
 const LIST_ITEMS_PER_CHECKPOINT = 100;
-/** Both since the last checkpoint. */
+/** A large value has pages of its own too. */
+const LARGE_VALUE_BYTES = 2048;
+const LARGE_BYTES_PER_CHECKPOINT = 512 << 10;
+/** All since the last checkpoint. */
 let commits = 0;
 let listItems = 0;
+let largeBytes = 0;
 
 const { path, isReadOnly } = workerData as WorkerData;
 const db = new Sqlite(path);
@@ -37,7 +41,7 @@ db.exec(`
   pragma journal_mode = wal;
   pragma synchronous = full;
   pragma cache_size = -65536;
-  pragma wal_autocheckpoint = 8000;
+  pragma wal_autocheckpoint = 32000;
   pragma secure_delete = on;
   pragma query_only = ${isReadOnly}`);
 
@@ -54,6 +58,12 @@ function bindable(value: unknown): unknown {
   return Number.isInteger(value) ? BigInt(value as number) : value;
 }
 
+function bytesOfLarge(values: unknown[]): number {
+  let bytes = 0;
+  for (const value of values) if (value instanceof Buffer && value.length >= LARGE_VALUE_BYTES) bytes += value.length;
+  return bytes;
+}
+
 function run({ sql, parameters, expectedRows }: Statement): StatementOutcome {
   const statement = statements.memo(sql);
   const values = parameters.map(bindable);
@@ -61,15 +71,19 @@ function run({ sql, parameters, expectedRows }: Statement): StatementOutcome {
     return { rows: statement.all(values) as Record<string, unknown>[] };
   const { changes, lastInsertRowid } = statement.run(values);
   if (sql.startsWith('insert into "list_items"')) listItems += changes;
+  // Each commit's outbox row is deleted soon, and the next rows use its pages again.
+  if (!sql.startsWith("insert into outbox")) largeBytes += bytesOfLarge(values);
   if (changes !== (expectedRows ?? changes)) throw Object.assign(new Error("a row has changed"), { code: "CHANGED" });
   return { rows: [], insertId: BigInt(lastInsertRowid), numAffectedRows: BigInt(changes) };
 }
 
 function checkpointIfDue(): void {
   commits++;
-  if (commits < COMMITS_PER_CHECKPOINT && listItems < LIST_ITEMS_PER_CHECKPOINT) return;
+  const hasManyPages = listItems >= LIST_ITEMS_PER_CHECKPOINT || largeBytes >= LARGE_BYTES_PER_CHECKPOINT;
+  if (commits < COMMITS_PER_CHECKPOINT && !hasManyPages) return;
   commits = 0;
   listItems = 0;
+  largeBytes = 0;
   db.exec("pragma wal_checkpoint(passive)");
 }
 

@@ -9,6 +9,8 @@ import { CASES, type Scene } from "./cases.js";
 const WINDOW = 100;
 /** Less than the server lets wait for a connection, so that the flood is of calls and not of the socket's buffer. */
 const MAX_UNSENT_BYTES = 1 << 20;
+/** Every second user leaves no more than this unanswered. The others may be disconnected, and then cost little. */
+const CAREFUL_BYTES = 1 << 20;
 /** Reading a whole page would cost this process what it costs the server, and they share the cores. */
 const ANSWER_HEAD_BYTES = 400;
 
@@ -29,12 +31,12 @@ class Flooder {
   constructor(private readonly flood: Flood) {}
 
   /** Connects again whenever the server closes the connection. */
-  async run(scene: Scene): Promise<void> {
+  async run(scene: Scene, maxBytes: number): Promise<void> {
     const counter = { calls: 0 };
     while (!this.isStopped) {
       const socket = new WebSocket(this.flood.wsUrl);
       this.sockets.add(socket);
-      socket.on("error", () => undefined).on("open", () => this.serve(socket, scene, counter));
+      socket.on("error", () => undefined).on("open", () => this.serve(socket, scene, counter, maxBytes));
       await once(socket, "close").catch(() => undefined);
       this.sockets.delete(socket);
     }
@@ -45,25 +47,30 @@ class Flooder {
     for (const socket of this.sockets) socket.terminate();
   }
 
-  private serve(socket: WebSocket, scene: Scene, counter: { calls: number }): void {
-    const methods = new Map<number, string>();
+  private serve(socket: WebSocket, scene: Scene, counter: { calls: number }, maxBytes: number): void {
+    const unanswered = new Map<number, { method: string; bytes: number }>();
+    let unansweredBytes = 0;
     let lastId = 0;
     const send = (method: string, params: object) => {
-      methods.set(++lastId, method);
-      socket.send(JSON.stringify({ jsonrpc: "2.0", id: lastId, method, params }));
+      const frame = JSON.stringify({ jsonrpc: "2.0", id: ++lastId, method, params });
+      unanswered.set(lastId, { method, bytes: frame.length });
+      unansweredBytes += frame.length;
+      socket.send(frame);
     };
     send("hello", { token: scene.token });
 
     socket.on("message", (data: Buffer) => {
       const head = data.toString("utf8", 0, ANSWER_HEAD_BYTES);
       const id = Number(/^\{"jsonrpc":"2.0","id":(\d+)/.exec(head)?.[1]);
-      const method = methods.get(id);
-      if (!method) return;
-      methods.delete(id);
+      const call = unanswered.get(id);
+      if (!call) return;
+      const { method, bytes } = call;
+      unanswered.delete(id);
+      unansweredBytes -= bytes;
       const outcome = head.includes(',"error":{') ? (/"reason":"(\w+)"/.exec(head)?.[1] ?? "refused") : "accepted";
       if (method === this.flood.method) this.outcomes[outcome] = (this.outcomes[outcome] ?? 0) + 1;
       if (method === "hello" && (this.flood.method === "hello" || outcome !== "accepted")) return socket.terminate();
-      while (methods.size < WINDOW && socket.bufferedAmount < MAX_UNSENT_BYTES)
+      while (unanswered.size < WINDOW && unansweredBytes < maxBytes && socket.bufferedAmount < MAX_UNSENT_BYTES)
         send(...CASES[this.flood.method]!.call(scene, counter.calls++));
     });
   }
@@ -83,5 +90,5 @@ process.on("message", (flood: Flood | "stop") => {
     return;
   }
   flooder = new Flooder(flood);
-  for (const scene of flood.scenes) void flooder.run(scene);
+  for (const [i, scene] of flood.scenes.entries()) void flooder.run(scene, i % 2 === 0 ? Infinity : CAREFUL_BYTES);
 });

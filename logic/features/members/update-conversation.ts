@@ -1,6 +1,7 @@
 import { encode } from "../../../common/codec/protobuf.js";
 import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
+import { BYTES_PER_WORK_UNIT } from "../../../common/rate-limit.js";
 import { Settings } from "../../../proto/gen/tidings/v1/event.js";
 import { changeCost } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
@@ -71,7 +72,10 @@ export const updateHandlers = ({ writer }: Deps): Handler[] => [
           after: settings.avatar,
         };
         requireUsable(avatar, upload);
-        const isSame = encode(Settings, settings).equals(encode(Settings, state.settings));
+        const encoded = encode(Settings, settings);
+        const isSame = encoded.equals(encode(Settings, state.settings));
+        // However small the change, its event and the conversation's row both hold all the settings.
+        caller.extraCost += (2 * encoded.length) / BYTES_PER_WORK_UNIT;
         return combine(state, { events: isSame ? [] : [{ updated: { settings } }], writes: avatarWrites(avatar) });
       },
     });
