@@ -24,6 +24,8 @@ const QUIET_SECONDS = 5;
 /** So few samples make p99 nearly the worst. A flood that misses, or has no answer yet, is run again for a whole burst. */
 const SCREENING_SECONDS = 1;
 const FULL_SECONDS = 10;
+/** Ten users' calls of ten steps each can all be unanswered after the full time. */
+const STEPWISE_SECONDS = 15;
 const SETTLE_MS = 100;
 const ROUND_TRIP_MS = 5;
 /** Picks floods by a regular expression over "<set-up> <method> <users>". */
@@ -115,14 +117,15 @@ async function runSetup(setup: Setup, tidings: Installation, methods: string[], 
   const idle: string[] = [];
   for (const method of methods) {
     for (const users of FLOODERS.filter((users) => ONLY.test(`${setup} ${method} ${users}`))) {
-      const screened =
-        CASES[method]!.hasSteps && users > 1 ? undefined : await trial.flood(method, users, SCREENING_SECONDS);
+      const isStepwise = CASES[method]!.hasSteps && users > 1;
+      const seconds = isStepwise ? STEPWISE_SECONDS : FULL_SECONDS;
+      const screened = isStepwise ? undefined : await trial.flood(method, users, SCREENING_SECONDS);
       const isSettled = screened?.outcomes.accepted && (isMet(screened.latencies) || small);
-      const result = isSettled ? screened : await trial.flood(method, users, FULL_SECONDS);
+      const result = isSettled ? screened : await trial.flood(method, users, seconds);
       if (!result.outcomes.accepted) idle.push(method);
       const name = `${method} ×${users}`;
       if (!isMet(result.latencies)) missed.push(name);
-      const notes = [!isSettled && `over ${FULL_SECONDS} s`, !isMet(result.latencies) && "MISSED"].filter(Boolean);
+      const notes = [!isSettled && `over ${seconds} s`, !isMet(result.latencies) && "MISSED"].filter(Boolean);
       const outcomes = Object.entries(result.outcomes).map(([outcome, calls]) => `${calls} ${outcome}`);
       console.log(`  ${name.padEnd(25)}${describe(result.latencies)}   ${[...outcomes, ...notes].join(", ")}`);
     }

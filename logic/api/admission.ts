@@ -12,6 +12,8 @@ type Budget = BudgetedHandler["budget"];
 
 /** The cost that a backend may have running. It is a whole commit, so that its batches stay fast. */
 const BACKEND_WINDOWS = { read: 256, write: 2000 };
+/** As many reads as the database has connections for. Beside those, more of one user's would only wait ahead of others. */
+const CROWDED_AT = { read: 8, write: Infinity };
 /** A call of this cost takes the event loop or the database for long enough that others feel it. */
 const HEAVY_COST = 32;
 const HEAVY_WINDOWS = { read: 32, write: 32 };
@@ -35,6 +37,7 @@ interface Gate {
 export class Ticket implements Task {
   readonly owner: string;
   readonly window: number;
+  readonly crowdedAt: number;
   readonly bytes: number;
   /** When it began to wait, if it had to. */
   waitingSince: number | undefined = undefined;
@@ -51,6 +54,7 @@ export class Ticket implements Task {
     this.owner = caller.viaApiKey ? "" : caller.userId;
     this.bytes = caller.requestBytes;
     this.window = (caller.viaApiKey ? BACKEND_WINDOWS : USER_WINDOWS)[budget];
+    this.crowdedAt = caller.viaApiKey ? Infinity : CROWDED_AT[budget];
   }
 
   isHeavy(likelyCost: number): boolean {

@@ -7,6 +7,8 @@ export interface Task {
   readonly owner: string;
   /** How much cost its owner may have running at once. A task that costs more runs alone. */
   readonly window: number;
+  /** Its owner has that window only while other owners have fewer tasks running than this, and else runs one task. */
+  readonly crowdedAt: number;
   readonly cost: number;
   readonly bytes: number;
   /** Whether it must also fit in the heavy window, which all owners share. It is asked when the task could start. */
@@ -87,7 +89,7 @@ export class FairQueue {
   add(task: Task): void {
     const known = this.flows.get(task.owner);
     const flow = known ?? new Flow();
-    const canStart = flow.waiting.length === 0 && fitsWindow(flow, task) && !this.lineFor(flow, task);
+    const canStart = flow.waiting.length === 0 && this.fitsWindow(flow, task) && !this.lineFor(flow, task);
     if (!canStart && this.isFull(flow)) throw new Refusal("OVERLOADED");
     if (!known) this.flows.set(task.owner, flow);
     this.pending++;
@@ -151,7 +153,7 @@ export class FairQueue {
     const [first] = this.heavyLine;
     if (first instanceof Flow) {
       const task = first.waiting[0];
-      const isNext = task !== undefined && fitsWindow(first, task);
+      const isNext = task !== undefined && this.fitsWindow(first, task);
       if (isNext && !this.fitsHeavyWindow(first.heavyCostOf(task))) return false;
       this.heavyLine.delete(first);
       if (isNext) this.startNext(first);
@@ -173,6 +175,11 @@ export class FairQueue {
       this.roomLine.delete(flow!);
       this.advance(flow!);
     }
+  }
+
+  private fitsWindow(flow: Flow, task: Task): boolean {
+    if (flow.running === 0) return true;
+    return flow.runningCost + task.cost <= task.window && this.running - flow.running < task.crowdedAt;
   }
 
   private fitsHeavyWindow(share: number): boolean {
@@ -201,7 +208,7 @@ export class FairQueue {
     // A task may finish within its own start. This keeps a long line of those from overflowing the stack.
     if (flow.isAdvancing) return;
     flow.isAdvancing = true;
-    while (flow.waiting.length > 0 && fitsWindow(flow, flow.waiting[0]!)) {
+    while (flow.waiting.length > 0 && this.fitsWindow(flow, flow.waiting[0]!)) {
       const line = this.lineFor(flow, flow.waiting[0]!);
       if (line) {
         line.add(flow);
@@ -226,5 +233,3 @@ export class FairQueue {
     task.start();
   }
 }
-
-const fitsWindow = (flow: Flow, task: Task) => flow.running === 0 || flow.runningCost + task.cost <= task.window;

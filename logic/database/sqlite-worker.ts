@@ -34,13 +34,16 @@ let commits = 0;
 let listItems = 0;
 let largeBytes = 0;
 
+/** A reader's cache is emptied by every commit, so a large one would only hold memory. */
+const CACHE_KIB = { writer: 64 << 10, reader: 8 << 10 };
+
 const { path, isReadOnly } = workerData as WorkerData;
 const db = new Sqlite(path);
 db.exec(`
   pragma busy_timeout = 5000;
   pragma journal_mode = wal;
   pragma synchronous = full;
-  pragma cache_size = -65536;
+  pragma cache_size = -${isReadOnly ? CACHE_KIB.reader : CACHE_KIB.writer};
   pragma wal_autocheckpoint = 32000;
   pragma secure_delete = on;
   pragma query_only = ${isReadOnly}`);

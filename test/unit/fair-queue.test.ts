@@ -10,6 +10,7 @@ function createQueue(limits: Partial<FairQueueLimits> = {}) {
     const task = {
       owner: name[0]!,
       window: 2,
+      crowdedAt: Infinity,
       cost: 1,
       bytes: 0,
       isHeavy: () => false,
@@ -30,6 +31,14 @@ test("an owner runs only a window, in order, and another's task passes the rest"
   expect(started).toEqual(["a1", "a2", "b1"]);
   finish("a2");
   expect(started.slice(3)).toEqual(["a3"]);
+});
+
+test("while others have many tasks running, an owner runs one at a time, and has its window again afterwards", () => {
+  const { add, finish, started } = createQueue();
+  for (const name of ["a1", "a2", "b1", "b2", "b3", "c1"]) add(name, { crowdedAt: 2 });
+  expect(started).toEqual(["a1", "a2", "b1", "c1"]);
+  for (const name of ["a1", "a2", "b1"]) finish(name);
+  expect(started.slice(4)).toEqual(["b2", "b3"]);
 });
 
 test("a task that costs more than the window runs alone, and no later one of its owner overtakes it", () => {

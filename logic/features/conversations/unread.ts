@@ -74,7 +74,8 @@ async function countInto(
   for (const some of chunks(ranges, RANGES_PER_QUERY)) {
     const conditions = some.map((range) => {
       const { key, readerId, fromSeq, toSeq } = range;
-      const inRange = sql.raw(`conversation = ${key} and seq between ${fromSeq} and ${toSeq}`);
+      // As parameters, so that SQLite keeps few of these large statements prepared.
+      const inRange = sql`conversation = ${key} and seq between ${fromSeq} and ${toSeq}`;
       // `nullif` stands for `<>`, so that no database prefers the index of senders to the range.
       return sql`(${inRange} and nullif(sender, ${readerId}) is not null and ${matches(range)})`;
     });

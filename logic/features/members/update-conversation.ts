@@ -3,7 +3,7 @@ import { Refusal } from "../../../common/errors.js";
 import type { ConversationRef } from "../../../common/ids.js";
 import { BYTES_PER_WORK_UNIT } from "../../../common/rate-limit.js";
 import { Settings } from "../../../proto/gen/tidings/v1/event.js";
-import { changeCost } from "../../api/costs.js";
+import { changeCost, OWN_QUERIES } from "../../api/costs.js";
 import { command, type Handler } from "../../api/handler.js";
 import type { Caller } from "../../auth/caller.js";
 import { POLICIES } from "../../core/model/kinds.js";
@@ -75,7 +75,7 @@ export const updateHandlers = ({ writer }: Deps): Handler[] => [
         const encoded = encode(Settings, settings);
         const isSame = encoded.equals(encode(Settings, state.settings));
         // However small the change, its event and the conversation's row both hold all the settings.
-        caller.extraCost += (2 * encoded.length) / BYTES_PER_WORK_UNIT;
+        caller.extraCost += OWN_QUERIES + (2 * encoded.length) / BYTES_PER_WORK_UNIT;
         return combine(state, { events: isSame ? [] : [{ updated: { settings } }], writes: avatarWrites(avatar) });
       },
     });
