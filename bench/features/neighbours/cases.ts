@@ -67,6 +67,12 @@ const ownGroup =
 
 const openStreams = ownGroup({ streaming: true }, OPEN_STREAMS);
 
+async function bannedCrowd(tidings: Installation, userId: string): Promise<string> {
+  const conversationId = await ownGroup()(tidings, userId);
+  await tidings.admin("ban", { conversationId, userIds: CROWD });
+  return conversationId;
+}
+
 async function strangersGroup(tidings: Installation): Promise<string> {
   const settings = { joinPolicy: "open" };
   return (await tidings.admin("createGroup", { ownerId: "owner", memberIds: CROWD.slice(1), settings })).conversationId;
@@ -192,7 +198,7 @@ export const CASES: Record<string, Case> = {
   setRole: within(ownGroup(), "setRole", (n) => ({ userId: CROWD[1], role: isOdd(n) ? "member" : "admin" })),
   silence: within(ownGroup(), "silence", (n) => ({ userId: CROWD[1], remove: isOdd(n) })),
   ban: inSteps({ ...plain("ban", newcomers), prepare: ownGroup() }),
-  unban: inSteps(inTurn(ownGroup(), "ban", "unban", { userIds: CROWD })),
+  unban: inSteps(inTurn(bannedCrowd, "unban", "ban", { userIds: CROWD })),
   closeConversation: within(ownGroup(), "closeConversation"),
   getLobby: plain("getLobby", () => ({ conversationId: "lobby:main" })),
 
