@@ -18,6 +18,8 @@ const FIRST_INDEXED_STRIDE = 16 * BLOCK_EVENTS;
 const FIRST_UNINDEXED_STRIDE = BLOCK_EVENTS;
 /** Testing this many events' signatures takes the database a few milliseconds. */
 const INDEXED_EVENTS_PER_QUERY = 2048 * BLOCK_EVENTS;
+/** A search for a common word ends within this many, and a second query would be wasted on it. */
+const NARROWINGS_ALONE = 2;
 /** Edits among this many events that the index has not followed are found at once, and any others once it has. */
 const MAX_UNFOLLOWED_EVENTS = 4096;
 
@@ -51,6 +53,7 @@ export class Candidates {
   /** No event after this time can match. */
   private readonly lastTime: number;
   private readonly slices = new Slices();
+  private narrowings = 0;
 
   constructor(
     private readonly db: Db,
@@ -108,9 +111,14 @@ export class Candidates {
     return taken;
   }
 
-  /** Narrows the newest stretches, with about one query. */
+  /** Narrows the newest stretches. A long search has two queries under way, so that it and the database work at once. */
   async narrow(): Promise<void> {
-    await (this.wide === this.indexed ? this.testSignatures() : this.testEvents());
+    const isLong = ++this.narrowings > NARROWINGS_ALONE;
+    await Promise.all([this.narrowNewest(), isLong && this.wide && this.narrowNewest()]);
+  }
+
+  private narrowNewest(): Promise<void> {
+    return this.wide === this.indexed ? this.testSignatures() : this.testEvents();
   }
 
   /** Of the two queues that need narrowing, the one that has the newest place. */
