@@ -85,6 +85,22 @@ describeBothModes("budgets", { env: { TIDINGS_RATE_LIMIT: 5 }, nodes: oneOfEach 
     expect(outcomes.at(-1)).toBe("RATE_LIMITED");
   });
 
+  test("a request past a limit does not spend the budget that its size would have", async () => {
+    const alice = await server.connect(server.users("alice")[0]);
+    expect(await refusal(alice.call("listConversations", { limit: 4e9 }))).toMatchObject({ reason: "TOO_LARGE" });
+    await alice.call("listConversations", {});
+  });
+
+  test("the backend has no budget, in its own name or a user's", async () => {
+    const [aliceId] = server.users("alice");
+    for (const backend of [server.admin(), server.admin({ as: aliceId })])
+      await Promise.all(range(1, 2).map(() => backend.call("createGroup", { memberIds: CROWD })));
+    await server.http(aliceId).call("createGroup", {});
+  });
+});
+
+// A budget refills while the calls run. This one does so slowly enough that even slow calls spend it.
+describeBothModes("a stream's budget", { env: { TIDINGS_RATE_LIMIT: 2 }, nodes: oneOfEach }, (server) => {
   test.each([
     ["appendStream", { text: "!" }],
     ["finishStream", {}],
@@ -100,19 +116,6 @@ describeBothModes("budgets", { env: { TIDINGS_RATE_LIMIT: 5 }, nodes: oneOfEach 
     const change = (n: number) => alice.call(method, { conversationId, seq: 2 + n, ...params });
     const { error } = await untilRefused(change, 50);
     expect(error).toMatchObject({ ...RATE_LIMITED, message: expect.stringContaining("writes") });
-  });
-
-  test("a request past a limit does not spend the budget that its size would have", async () => {
-    const alice = await server.connect(server.users("alice")[0]);
-    expect(await refusal(alice.call("listConversations", { limit: 4e9 }))).toMatchObject({ reason: "TOO_LARGE" });
-    await alice.call("listConversations", {});
-  });
-
-  test("the backend has no budget, in its own name or a user's", async () => {
-    const [aliceId] = server.users("alice");
-    for (const backend of [server.admin(), server.admin({ as: aliceId })])
-      await Promise.all(range(1, 2).map(() => backend.call("createGroup", { memberIds: CROWD })));
-    await server.http(aliceId).call("createGroup", {});
   });
 });
 

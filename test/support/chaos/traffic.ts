@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import { Tidings, type TidingsError } from "../../../client/src/index.js";
 import { range, until } from "../index.js";
 import type { Rng } from "./rng.js";
@@ -12,6 +13,8 @@ const FRIENDS = 5;
 const BURST_PAUSE_MS = 1000;
 /** While this many messages are on their way, no burst is added: one process plays every client, and must keep up. */
 const MAX_UNDER_WAY = 1200;
+/** Nor after a pause in which this process was busier than this. It also runs the proxies, and would stall the database's link. */
+const MAX_BUSY_SHARE = 0.75;
 /** A busy chat's next message would reveal a lost one. In a quiet chat only the server can. */
 const QUIET_PER_BURST = 4;
 const RECALL_ONE_IN = 200;
@@ -59,8 +62,11 @@ export class Traffic {
     }
     await Promise.all([...this.clients.values()].map(({ ready }) => ready));
     await Promise.all(range(1, GROUPS).map(() => this.found()));
+    let lastUse = performance.eventLoopUtilization();
     this.clock = setInterval(() => {
-      if (this.stillUnderWay().length < MAX_UNDER_WAY) this.burst();
+      const busyShare = performance.eventLoopUtilization(lastUse).utilization;
+      lastUse = performance.eventLoopUtilization();
+      if (busyShare < MAX_BUSY_SHARE && this.stillUnderWay().length < MAX_UNDER_WAY) this.burst();
     }, BURST_PAUSE_MS);
   }
 
