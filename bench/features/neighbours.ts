@@ -24,8 +24,8 @@ const QUIET_SECONDS = 5;
 /** So few samples make p99 nearly the worst. A flood that misses, or has no answer yet, is run again for a whole burst. */
 const SCREENING_SECONDS = 1;
 const FULL_SECONDS = 10;
-/** Ten users' calls of ten steps each can all be unanswered after the full time. */
-const STEPWISE_SECONDS = 15;
+/** Ten users' calls of ten steps each can all be unanswered after the full time, and a call waits 15 s for its job. */
+const STEPWISE_SECONDS = 20;
 const SETTLE_MS = 100;
 const ROUND_TRIP_MS = 5;
 /** Picks floods by a regular expression over "<set-up> <method> <users>". */

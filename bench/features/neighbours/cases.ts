@@ -199,7 +199,7 @@ export const CASES: Record<string, Case> = {
   silence: within(ownGroup(), "silence", (n) => ({ userId: CROWD[1], remove: isOdd(n) })),
   ban: inSteps({ ...plain("ban", newcomers), prepare: ownGroup() }),
   unban: inSteps(inTurn(bannedCrowd, "unban", "ban", { userIds: CROWD })),
-  closeConversation: within(ownGroup(), "closeConversation"),
+  closeConversation: inSteps(within(ownGroup(), "closeConversation")),
   getLobby: plain("getLobby", () => ({ conversationId: "lobby:main" })),
 
   getProfiles: plain("getProfiles", () => ({ userIds: CROWD })),
