@@ -113,8 +113,10 @@ export class Candidates {
 
   /** Narrows the newest stretches. A long search has two queries under way, so that it and the database work at once. */
   async narrow(): Promise<void> {
-    const isLong = ++this.narrowings > NARROWINGS_ALONE;
-    await Promise.all([this.narrowNewest(), isLong && this.wide && this.narrowNewest()]);
+    const underWay = [this.narrowNewest()];
+    // The first has taken its stretches by now, so the second gets the next ones.
+    if (++this.narrowings > NARROWINGS_ALONE && this.wide) underWay.push(this.narrowNewest());
+    await Promise.all(underWay);
   }
 
   private narrowNewest(): Promise<void> {
